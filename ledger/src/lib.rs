@@ -1,0 +1,1 @@
+//! The events, sealing and stores of token-ledger.

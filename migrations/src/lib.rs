@@ -1,0 +1,1 @@
+//! The SQL schema of token-ledger, for SQLite and Postgres.

@@ -1,0 +1,1 @@
+//! The token view, incidents and feeds of token-ledger.

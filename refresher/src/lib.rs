@@ -1,0 +1,1 @@
+//! Refresh decisions, provider contracts and their driver, for token-ledger.
