@@ -1,0 +1,26 @@
+//! The real binary against real servers, judged by the provider's own record. Run with `tests/run`.
+//!
+//! A test waits for conditions and never for time. A scenario that does not depend on the store takes a
+//! `Store` and is listed in its file's `on_both_stores!`.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails, in its helpers too")]
+
+#[macro_use]
+mod support;
+
+mod access;
+mod bad_requests;
+mod commands;
+mod connections;
+mod consistency;
+mod demo;
+mod feeds;
+mod interruptions;
+mod oidc_provider;
+mod operations;
+mod provider_answers;
+mod replays;
+mod revocation;
+mod secrets;
+mod single_flight;
+mod startup;

@@ -1,0 +1,40 @@
+//! The harness. Whatever it starts ends when its handle is dropped, also when a test fails.
+
+mod api;
+mod cluster;
+mod connection;
+mod nats;
+mod node;
+mod oidc;
+mod postgres;
+mod process;
+mod wait;
+
+pub use api::{Api, Reply, Request, column, http_client, text};
+pub use cluster::{Cluster, Setup, Store};
+pub use connection::Connection;
+pub use nats::{Message, Nats};
+pub use node::{ADMIN_KEY, Home, MASTER_KEY, Node};
+pub use oidc::OidcProvider;
+pub use postgres::Postgres;
+pub use process::{Output, Process};
+pub use wait::{eventually, in_time, until};
+
+/// Makes two tests, `NAME::sqlite` and `NAME::postgres`, of each `async fn NAME(store: Store)`.
+macro_rules! on_both_stores {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            use crate::support::Store;
+
+            #[tokio::test]
+            async fn sqlite() {
+                super::$scenario(Store::Sqlite).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$scenario(Store::Postgres).await;
+            }
+        }
+    )+};
+}
