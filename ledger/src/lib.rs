@@ -1,1 +1,45 @@
-//! The events, sealing and stores of token-ledger.
+//! Append-only event streams with version checks, and the secrets that are sealed beside them.
+//!
+//! Read a [`Record`], turn it into a [`Draft`], push [`Event`]s, and [`Ledger::commit`] it. The commit wins
+//! only if nobody else has appended to that stream since.
+//!
+//! To add an event, add a variant to [`Event`] and fold it in the [`Aggregate`] it belongs to. Stored events
+//! and snapshots must keep opening, so a new field needs a serde default.
+
+mod cache;
+mod clock;
+mod connection;
+mod error;
+mod event;
+mod follower;
+mod history;
+mod ids;
+mod key;
+mod keyring;
+mod ledger;
+mod names;
+mod record;
+mod schedule;
+mod secrets;
+mod store;
+#[cfg(test)]
+mod tests;
+mod time;
+mod words;
+mod writer;
+
+pub use crate::{
+    connection::*,
+    error::StoreError,
+    event::*,
+    history::{Cursor, Recorded},
+    ids::*,
+    key::{ApiKey, Role},
+    keyring::{Keyring, MasterKey},
+    ledger::Ledger,
+    names::{InvalidValue, Name, Owner, ProviderName, Tenant},
+    record::{Aggregate, Claim, Draft, Record},
+    secrets::{Details, Fingerprint, Secrets, Token},
+    store::{Database, Location, Row, Sql, Value},
+    time::Timestamp,
+};

@@ -1,1 +1,7 @@
-//! Refresh decisions, provider contracts and their driver, for token-ledger.
+//! Refresh decisions, provider contracts and their driver.
+
+mod answer;
+mod contract;
+pub mod provider;
+
+pub use crate::{answer::*, contract::*};

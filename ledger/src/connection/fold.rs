@@ -1,0 +1,267 @@
+//! How each event changes a connection. The fold records what was decided, and never decides.
+
+use super::{Attempt, Authorization, Backoff, Connection, Doubt, Revocation, Status};
+use crate::{
+    Aggregate, AttemptId, Cause, ConnectionId, Details, Event, Fate, Fingerprint, Generation, Name,
+    RevocationStatus, RevokeReason, Secrets, Timestamp, TokenSet, Version, Why,
+};
+
+/// A sender that died never has its last word, so only this many are remembered.
+const MAX_UNANSWERED: usize = 32;
+
+impl Aggregate for Connection {
+    const KIND: &'static str = "connection";
+    type Id = ConnectionId;
+
+    fn apply(&mut self, event: &Event, version: Version, at: Timestamp) {
+        match *event {
+            Event::Connected {
+                ref provider,
+                ref owner,
+                client,
+                ref tokens,
+                proof_key,
+                authorized_at,
+                standby,
+                ..
+            } => {
+                let generation = self.generation.next();
+                let origin = tokens.refresh.or(tokens.access);
+                *self = Self {
+                    provider: provider.clone(),
+                    owner: owner.clone(),
+                    generation,
+                    authorization: Authorization {
+                        generation,
+                        at: authorized_at,
+                        origin,
+                        client,
+                        proof_key,
+                        expiry_announced: false,
+                    },
+                    tokens: tokens.clone(),
+                    last_success_at: self.last_success_at,
+                    attempts: std::mem::take(&mut self.attempts),
+                    standby,
+                    ..Self::default()
+                };
+            }
+            Event::Activated { .. } => self.standby = false,
+            Event::Requested { why, .. } => self.requested = Some(why),
+            Event::Sent { node, token, deadline, listen_until } => {
+                if self.attempts.len() == MAX_UNANSWERED {
+                    self.attempts.remove(0);
+                }
+                self.attempts.push(Attempt {
+                    id: version,
+                    why: self.requested.take().unwrap_or(Why::Forced),
+                    node,
+                    generation: self.generation,
+                    token,
+                    sent_at: at,
+                    deadline,
+                    listen_until,
+                    lapsed: false,
+                });
+            }
+            Event::Succeeded { attempt, ref tokens, retry_at, .. } => {
+                self.close(attempt);
+                self.rotate(tokens, at);
+                self.back_off(retry_at, Cause::Unreadable);
+            }
+            Event::Failed { attempt, cause, retry_at, .. } => {
+                if self.close_as_harmless(attempt) {
+                    self.back_off(retry_at, cause);
+                }
+            }
+            Event::Uncertain { attempt, cause, retry_at } => self.take_uncertain(attempt, cause, retry_at),
+            Event::LateAnswer { attempt, ref tokens, fate, .. } => {
+                self.close_as_doubtful(attempt);
+                match (fate, tokens) {
+                    (Some(Fate::Spare), Some(tokens)) => self.spare = tokens.refresh,
+                    (Some(Fate::Revoke), Some(tokens)) => {
+                        self.queue_revocation(tokens.refresh.or(tokens.access), at)
+                    }
+                    _ => {}
+                }
+            }
+            Event::SpareTaken => {
+                self.tokens.refresh = self.spare.take();
+                (self.unproven, self.doubt, self.backoff) = (true, None, None);
+            }
+            Event::Introspected { active, retry_at } => {
+                self.back_off(retry_at, Cause::Unreachable);
+                if let (Some(doubt), Some(active)) = (&mut self.doubt, active) {
+                    doubt.permit = active.then_some(Why::StillActive);
+                    doubt.inactive = !active;
+                }
+            }
+            Event::ResendAllowed { .. } => {
+                self.backoff = None;
+                if let Some(doubt) = &mut self.doubt {
+                    doubt.permit = Some(Why::Operator);
+                }
+            }
+            Event::Revoked { reason, attempt, provider_revocation, .. } => {
+                if let Some(attempt) = attempt {
+                    self.close_as_doubtful(attempt);
+                }
+                self.revoke(reason, provider_revocation, at);
+            }
+            Event::RevocationSent { deadline, .. } => {
+                if let Some(revocation) = &mut self.revocation {
+                    revocation.tries += 1;
+                    revocation.next_at = deadline;
+                }
+            }
+            Event::ProviderRevocation { token, outcome, retry_at } => {
+                if let Some(revocation) = &mut self.revocation {
+                    revocation.take_outcome(token, outcome, retry_at.unwrap_or(at));
+                }
+            }
+            Event::ExpiryNeared { .. } => self.authorization.expiry_announced = true,
+            Event::Erased { .. } => {
+                if !self.was_ended_by_choice() {
+                    self.revoked = Some(RevokeReason::Deleted);
+                }
+                self.erased = true;
+            }
+            Event::ReplayDetected { .. } | Event::KeyCreated { .. } | Event::KeyRemoved { .. } => {}
+        }
+    }
+
+    fn standing(&self) -> Option<(Generation, Status)> {
+        Some((self.generation, self.status()))
+    }
+
+    fn forget(&self, name: &mut Option<Name>, secrets: &mut Secrets) {
+        secrets.retain(|token| self.needs(token));
+        if self.erased {
+            let Details { params, label, .. } = std::mem::take(&mut secrets.details);
+            let label = name.take().map(|name| name.to_string()).or(label);
+            // A revocation needs the URL's parts, and the name to see whether the user has come back.
+            let may_revoke =
+                |revocation: &Revocation| !revocation.pending.is_empty() || !self.attempts.is_empty();
+            if self.revocation.as_ref().is_some_and(may_revoke) {
+                secrets.details = Details { params, label, ..Details::default() };
+            }
+        }
+    }
+}
+
+impl Connection {
+    fn rotate(&mut self, new: &TokenSet, at: Timestamp) {
+        let old = std::mem::take(&mut self.tokens);
+        self.tokens = TokenSet {
+            refresh: new.refresh.or(old.refresh),
+            refresh_expires_at: new
+                .refresh_expires_at
+                .or(old.refresh_expires_at.filter(|_| new.refresh.is_none())),
+            scopes: new.scopes.clone().or(old.scopes),
+            ..*new
+        };
+        self.generation = self.generation.next();
+        self.last_success_at = Some(at);
+        (self.doubt, self.spare, self.unproven, self.revoked) = (None, None, false, None);
+        if new.access.is_some() {
+            self.backoff = None;
+        }
+    }
+
+    fn take_uncertain(&mut self, id: AttemptId, cause: Cause, retry_at: Option<Timestamp>) {
+        if self.attempt(id).is_some_and(|attempt| self.is_current(attempt)) {
+            self.back_off(retry_at, cause);
+        }
+        match cause {
+            Cause::Deadline => {
+                self.cast_doubt(id);
+                self.attempts
+                    .iter_mut()
+                    .filter(|attempt| attempt.id == id)
+                    .for_each(|attempt| attempt.lapsed = true);
+            }
+            Cause::DeadGrant => {
+                self.doubt.get_or_insert_default().rejected = true;
+                self.close_as_harmless(id);
+            }
+            _ => self.close_as_doubtful(id),
+        }
+    }
+
+    fn close(&mut self, id: AttemptId) -> Option<Attempt> {
+        let index = self.attempts.iter().position(|attempt| attempt.id == id)?;
+        Some(self.attempts.remove(index))
+    }
+
+    fn close_as_doubtful(&mut self, id: AttemptId) {
+        self.cast_doubt(id);
+        self.close(id);
+    }
+
+    /// Withdraws the doubt that this attempt cast, and no other. Returns whether it was of the current token.
+    fn close_as_harmless(&mut self, id: AttemptId) -> bool {
+        let Some(attempt) = self.close(id).filter(|attempt| self.is_current(attempt)) else { return false };
+        if attempt.lapsed
+            && let Some(doubt) = &mut self.doubt
+        {
+            doubt.sends = doubt.sends.saturating_sub(1);
+            self.doubt.take_if(|doubt| doubt.sends == 0 && !doubt.rejected);
+        }
+        true
+    }
+
+    /// Counts the attempt against the current token, unless its lapse already has.
+    fn cast_doubt(&mut self, id: AttemptId) {
+        let uncounted = self.attempt(id).filter(|attempt| !attempt.lapsed && self.is_current(attempt));
+        let Some(&Attempt { why, sent_at, listen_until, .. }) = uncounted else { return };
+        let doubt = self.doubt.get_or_insert(Doubt { since: sent_at, ..Doubt::default() });
+        doubt.sends += 1;
+        doubt.quiet_at = doubt.quiet_at.max(listen_until);
+        doubt.permit = None;
+        doubt.resent_after_expiry |= why == Why::AfterExpiry;
+    }
+
+    fn back_off(&mut self, until: Option<Timestamp>, cause: Cause) {
+        if let Some(until) = until {
+            let failures = self.backoff.map_or(1, |backoff| backoff.failures.saturating_add(1));
+            self.backoff = Some(Backoff { failures, until, cause });
+        }
+    }
+
+    fn revoke(&mut self, reason: RevokeReason, at_provider: Option<RevocationStatus>, at: Timestamp) {
+        self.revoked = Some(reason);
+        let Some(status) = at_provider else { return };
+        let is_pending = status == RevocationStatus::Pending;
+        let outcome = if is_pending { RevocationStatus::Confirmed } else { status };
+        self.revocation = Some(Revocation { pending: Vec::new(), tries: 0, next_at: at, outcome });
+        if is_pending {
+            self.queue_revocation(self.tokens.refresh.or(self.tokens.access), at);
+            self.queue_revocation(self.spare, at);
+        }
+    }
+
+    fn queue_revocation(&mut self, token: Option<Fingerprint>, at: Timestamp) {
+        if let (Some(revocation), Some(token)) = (&mut self.revocation, token)
+            && !revocation.pending.contains(&token)
+        {
+            if revocation.pending.is_empty() {
+                revocation.next_at = at;
+            }
+            revocation.pending.push(token);
+        }
+    }
+}
+
+impl Revocation {
+    fn take_outcome(&mut self, token: Fingerprint, outcome: RevocationStatus, next_at: Timestamp) {
+        self.next_at = next_at;
+        if outcome == RevocationStatus::Pending {
+            return;
+        }
+        self.pending.retain(|pending| *pending != token);
+        self.tries = 0;
+        if outcome != RevocationStatus::Confirmed {
+            self.outcome = outcome;
+        }
+    }
+}

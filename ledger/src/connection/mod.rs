@@ -1,0 +1,191 @@
+//! A connection's state: all that its events imply and that a decision may need.
+
+mod fold;
+
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    AttemptId, Cause, Fingerprint, Generation, NodeId, Owner, ProviderName, RevocationStatus, RevokeReason,
+    Timestamp, TokenSet, Why, words,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Connection {
+    pub provider: ProviderName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    pub generation: Generation,
+    pub authorization: Authorization,
+    pub tokens: TokenSet,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success_at: Option<Timestamp>,
+    /// Attempts whose senders have not had their last word, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+    /// A second successor of the last token, from when two attempts on it both succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spare: Option<Fingerprint>,
+    /// The refresh token is a former spare that has not been tried yet.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub unproven: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backoff: Option<Backoff>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub standby: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revoked: Option<RevokeReason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revocation: Option<Revocation>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub erased: bool,
+    /// Carries `Requested`'s reason to the `Sent` that is committed with it, so no snapshot holds it.
+    #[serde(skip)]
+    requested: Option<Why>,
+}
+
+/// One consent by the user, from which every later token descends.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Authorization {
+    pub generation: Generation,
+    pub at: Timestamp,
+    /// The token that it began with, by which a repeated request is known.
+    pub origin: Option<Fingerprint>,
+    pub client: Fingerprint,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof_key: Option<Fingerprint>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub expiry_announced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub why: Why,
+    pub node: NodeId,
+    pub generation: Generation,
+    pub token: Fingerprint,
+    pub sent_at: Timestamp,
+    pub deadline: Timestamp,
+    pub listen_until: Timestamp,
+    /// Its deadline is recorded as passed, so it no longer holds the lease.
+    pub lapsed: bool,
+}
+
+/// The current refresh token may be spent. This belongs to the token and outlasts any one attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Doubt {
+    /// The first send that may have landed. A grace window counts from here.
+    pub since: Timestamp,
+    /// When the last of those sends can no longer be on its way.
+    pub quiet_at: Timestamp,
+    /// How many sends may have landed.
+    pub sends: u32,
+    /// The provider called the token dead while another attempt could still bring its successor.
+    pub rejected: bool,
+    /// Leave for one more send, and who gave it.
+    pub permit: Option<Why>,
+    /// Introspection did not find the token active.
+    pub inactive: bool,
+    /// The one resend after the access token's expiry has been used.
+    pub resent_after_expiry: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    /// Tries in a row that brought nothing.
+    pub failures: u32,
+    pub until: Timestamp,
+    pub cause: Cause,
+}
+
+/// Telling the provider about a revocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revocation {
+    /// The tokens that it has still to be told of.
+    pub pending: Vec<Fingerprint>,
+    pub tries: u32,
+    pub next_at: Timestamp,
+    /// The worst final outcome so far.
+    pub outcome: RevocationStatus,
+}
+
+words!(Status {
+    Active = "active",
+    Refreshing = "refreshing",
+    Uncertain = "uncertain",
+    Revoked = "revoked",
+    Standby = "standby",
+});
+
+/// Where an event left its connection. It is stored with the event, so that feeds need no state of their own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub generation: Generation,
+    pub status: Status,
+    /// The status before, if the event changed it.
+    pub prior: Option<Status>,
+}
+
+impl Connection {
+    pub fn status(&self) -> Status {
+        match self {
+            Self { revoked: Some(_), .. } => Status::Revoked,
+            Self { standby: true, .. } => Status::Standby,
+            Self { doubt: Some(_), .. } => Status::Uncertain,
+            _ if self.lease().is_some() => Status::Refreshing,
+            _ => Status::Active,
+        }
+    }
+
+    /// The attempt that everyone else must wait for.
+    pub fn lease(&self) -> Option<&Attempt> {
+        self.attempts.iter().find(|attempt| !attempt.lapsed && self.is_of_this_authorization(attempt))
+    }
+
+    pub fn attempt(&self, id: AttemptId) -> Option<&Attempt> {
+        self.attempts.iter().find(|attempt| attempt.id == id)
+    }
+
+    pub fn is_of_this_authorization(&self, attempt: &Attempt) -> bool {
+        attempt.generation >= self.authorization.generation
+    }
+
+    /// Whether nothing has replaced the tokens since the attempt was sent.
+    pub fn is_current(&self, attempt: &Attempt) -> bool {
+        attempt.generation == self.generation && Some(attempt.token) == self.tokens.refresh
+    }
+
+    pub fn has_usable_access_token(&self, now: Timestamp) -> bool {
+        self.revoked.is_none()
+            && self.tokens.access.is_some()
+            && self.tokens.expires_at.is_none_or(|expires_at| now < expires_at)
+    }
+
+    /// Whether the token is, or may yet be, of use. Any other is destroyed.
+    pub fn needs(&self, token: Fingerprint) -> bool {
+        let to_revoke =
+            self.revocation.as_ref().is_some_and(|revocation| revocation.pending.contains(&token));
+        let in_use = [self.tokens.access, self.tokens.refresh, self.spare].contains(&Some(token));
+        // A late token can undo an end that nobody chose, and is of no use without the key.
+        let is_key = self.authorization.proof_key == Some(token) && !self.was_ended_by_choice();
+        to_revoke || is_key || (in_use && self.revoked.is_none())
+    }
+
+    pub fn was_ended_by_choice(&self) -> bool {
+        self.revoked.is_some_and(RevokeReason::is_chosen)
+    }
+
+    pub fn provider_revocation(&self) -> Option<RevocationStatus> {
+        let revocation = self.revocation.as_ref()?;
+        let token_may_arrive = revocation.outcome == RevocationStatus::Confirmed && self.lease().is_some();
+        let is_open = token_may_arrive || !revocation.pending.is_empty();
+        Some(if is_open { RevocationStatus::Pending } else { revocation.outcome })
+    }
+}

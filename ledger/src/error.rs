@@ -1,0 +1,44 @@
+use sqlx::error::ErrorKind;
+
+/// Why the store could not answer. Losing a version check is not an error: see [`crate::Ledger::commit`].
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    /// Nothing was sent.
+    #[error("the database cannot be reached: {0}")]
+    Unreachable(String),
+    /// A write may or may not have been committed.
+    #[error("the database did not answer: {0}")]
+    Interrupted(String),
+    /// The database rejected the data, and would again.
+    #[error("the database refused a statement: {0}")]
+    Refused(String),
+    #[error("stored data is damaged or was altered: {0}")]
+    Damaged(String),
+    #[error(
+        "the database has lost events that this node saw, as after a restore, so its tokens may be spent"
+    )]
+    Rewound,
+    #[error("this master key is not the one that the ledger was made with")]
+    WrongMasterKey,
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        let text = error.to_string();
+        match error {
+            sqlx::Error::Database(cause) if cause.kind() != ErrorKind::Other || is_bad_data(&*cause) => {
+                Self::Refused(text)
+            }
+            sqlx::Error::Encode(_) => Self::Refused(text),
+            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Damaged(text),
+            _ => Self::Interrupted(text),
+        }
+    }
+}
+
+/// SQLSTATE classes 22 (data exception) and 54 (a size limit).
+fn is_bad_data(error: &dyn sqlx::error::DatabaseError) -> bool {
+    error.code().is_some_and(|code| code.len() == 5 && (code.starts_with("22") || code.starts_with("54")))
+}

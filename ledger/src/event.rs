@@ -1,0 +1,320 @@
+//! What the ledger records. No event holds a secret, a name or a provider's own words.
+
+use std::{fmt, ops::Not, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Fingerprint, InvalidValue, KeyId, NodeId, Owner, ProviderName, Role, Timestamp, Version, as_text, words,
+};
+
+/// The format of the events that this release writes.
+pub(crate) const SCHEMA: i64 = 1;
+
+/// An attempt is known by the version of its `Sent` event.
+pub type AttemptId = Version;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type")]
+pub enum Event {
+    /// A caller brought an authorization: the first, or one that replaces all before it.
+    Connected {
+        provider: ProviderName,
+        owner: Option<Owner>,
+        /// Of the client id that the provider was configured with.
+        client: Fingerprint,
+        tokens: TokenSet,
+        /// The DPoP key that the grant is bound to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        proof_key: Option<Fingerprint>,
+        /// When the user consented.
+        authorized_at: Timestamp,
+        standby: bool,
+        by: Actor,
+    },
+    Activated {
+        by: Actor,
+    },
+    Requested {
+        by: Actor,
+        why: Why,
+    },
+    /// Written before the token leaves. It is both the lock and the lease.
+    Sent {
+        node: NodeId,
+        token: Fingerprint,
+        deadline: Timestamp,
+        listen_until: Timestamp,
+    },
+    Succeeded {
+        attempt: Version,
+        tokens: TokenSet,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        late: bool,
+        /// Set when the reply held no access token.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        retry_at: Option<Timestamp>,
+    },
+    /// The attempt spent nothing.
+    Failed {
+        attempt: Version,
+        cause: Cause,
+        #[serde(default, skip_serializing_if = "Not::not")]
+        late: bool,
+        retry_at: Option<Timestamp>,
+    },
+    /// The token may be spent. With the cause `deadline`, the sender may still answer.
+    Uncertain {
+        attempt: Version,
+        cause: Cause,
+        retry_at: Option<Timestamp>,
+    },
+    /// A sender's last word, which came too late to change the current token.
+    LateAnswer {
+        attempt: Version,
+        /// What went wrong, if no tokens came.
+        cause: Option<Cause>,
+        tokens: Option<TokenSet>,
+        fate: Option<Fate>,
+    },
+    /// The current refresh token proved dead, and the spare takes its place.
+    SpareTaken,
+    /// The provider was asked whether the token in doubt is active. No `active` means no usable answer.
+    Introspected {
+        active: Option<bool>,
+        retry_at: Option<Timestamp>,
+    },
+    /// An operator allowed one more send of the token in doubt.
+    ResendAllowed {
+        by: Actor,
+    },
+    ReplayDetected {
+        source: ReplaySource,
+        token: Fingerprint,
+        /// How many of our own attempts may have brought that token to the provider.
+        sends: u32,
+        by: Option<Actor>,
+    },
+    Revoked {
+        reason: RevokeReason,
+        attempt: Option<Version>,
+        by: Option<Actor>,
+        provider_revocation: Option<RevocationStatus>,
+    },
+    /// Written before a token leaves for the provider's revocation endpoint.
+    RevocationSent {
+        token: Fingerprint,
+        deadline: Timestamp,
+    },
+    ProviderRevocation {
+        token: Fingerprint,
+        outcome: RevocationStatus,
+        retry_at: Option<Timestamp>,
+    },
+    /// The provider's absolute limit on this authorization is near.
+    ExpiryNeared {
+        ends_at: Timestamp,
+    },
+    Erased {
+        by: Actor,
+    },
+    KeyCreated {
+        role: Role,
+        fingerprint: Fingerprint,
+        by: Actor,
+    },
+    KeyRemoved {
+        by: Actor,
+    },
+}
+
+impl Event {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Connected { .. } => "Connected",
+            Self::Activated { .. } => "Activated",
+            Self::Requested { .. } => "Requested",
+            Self::Sent { .. } => "Sent",
+            Self::Succeeded { .. } => "Succeeded",
+            Self::Failed { .. } => "Failed",
+            Self::Uncertain { .. } => "Uncertain",
+            Self::LateAnswer { .. } => "LateAnswer",
+            Self::SpareTaken => "SpareTaken",
+            Self::Introspected { .. } => "Introspected",
+            Self::ResendAllowed { .. } => "ResendAllowed",
+            Self::ReplayDetected { .. } => "ReplayDetected",
+            Self::Revoked { .. } => "Revoked",
+            Self::RevocationSent { .. } => "RevocationSent",
+            Self::ProviderRevocation { .. } => "ProviderRevocation",
+            Self::ExpiryNeared { .. } => "ExpiryNeared",
+            Self::Erased { .. } => "Erased",
+            Self::KeyCreated { .. } => "KeyCreated",
+            Self::KeyRemoved { .. } => "KeyRemoved",
+        }
+    }
+
+    /// The tokens that reached us with this event.
+    pub fn tokens(&self) -> Option<&TokenSet> {
+        match self {
+            Self::Connected { tokens, .. } | Self::Succeeded { tokens, .. } => Some(tokens),
+            Self::LateAnswer { tokens, .. } => tokens.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// What may be known of a pair of tokens. In a refresh's outcome, no `refresh` or `scopes` means unchanged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct TokenSet {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Fingerprint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh: Option<Fingerprint>,
+    /// The send, since the provider's clock started no earlier.
+    pub issued_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_expires_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scopes: Option<Vec<String>>,
+    /// The access token works only with a DPoP proof.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub bound: bool,
+}
+
+/// Who caused an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    /// The service, on its own schedule.
+    System,
+    /// The admin key from the server's settings.
+    Admin,
+    Key(KeyId),
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::System => f.write_str("system"),
+            Self::Admin => f.write_str("admin"),
+            Self::Key(id) => id.fmt(f),
+        }
+    }
+}
+
+impl FromStr for Actor {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        match text {
+            "system" => Ok(Self::System),
+            "admin" => Ok(Self::Admin),
+            key => key.parse().map(Self::Key),
+        }
+    }
+}
+
+as_text!(Actor);
+
+words!(
+    /// Why a refresh token is sent. For a token in doubt, this is what allowed it.
+    Why {
+        Expiring = "expiring",
+        Forced = "forced",
+        Ahead = "ahead",
+        KeepAlive = "keep_alive",
+        Spare = "spare",
+        ReuseHarmless = "reuse_harmless",
+        InsideGrace = "inside_grace",
+        ReuseRefused = "reuse_refused",
+        StillActive = "still_active",
+        Operator = "operator",
+        AfterExpiry = "after_expiry",
+    }
+);
+
+words!(
+    /// Why an attempt brought no token: a fixed list, because providers' own messages may quote the token.
+    Cause {
+        Unreachable = "unreachable",
+        Skipped = "skipped",
+        RateLimited = "rate_limited",
+        TemporarilyUnavailable = "temporarily_unavailable",
+        NonceRequired = "use_dpop_nonce",
+        InvalidClient = "invalid_client",
+        InvalidRequest = "invalid_request",
+        InvalidScope = "invalid_scope",
+        InvalidProof = "invalid_dpop_proof",
+        UnauthorizedClient = "unauthorized_client",
+        UnsupportedGrantType = "unsupported_grant_type",
+        DeadGrant = "dead_grant",
+        Reused = "reused",
+        Deadline = "deadline",
+        NoAnswer = "no_answer",
+        ConnectionLost = "connection_lost",
+        ServerError = "server_error",
+        Concurrent = "concurrent_request",
+        Unreadable = "unreadable_reply",
+        Internal = "internal_error",
+    }
+);
+
+impl Cause {
+    /// Whether the provider's settings are at fault, rather than its health or the grant.
+    pub fn is_misconfiguration(self) -> bool {
+        use Cause::*;
+        matches!(
+            self,
+            InvalidClient
+                | InvalidRequest
+                | InvalidScope
+                | InvalidProof
+                | UnauthorizedClient
+                | UnsupportedGrantType
+        )
+    }
+}
+
+words!(
+    /// What becomes of tokens that arrive too late to be current.
+    Fate {
+        Spare = "spare",
+        Revoke = "revoke",
+        Discard = "discard",
+    }
+);
+
+words!(ReplaySource {
+    Provider = "provider",
+    Caller = "caller",
+});
+
+words!(RevokeReason {
+    Logout = "logout",
+    Compromised = "compromised",
+    Deleted = "deleted",
+    DeadGrant = "dead_grant",
+    Replay = "replay",
+    /// One of our own attempts spent the token, and its successor never reached us.
+    LostRotation = "lost_rotation",
+});
+
+impl RevokeReason {
+    /// Whether someone chose this end. Only then can no late token undo it.
+    pub fn is_chosen(self) -> bool {
+        matches!(self, Self::Logout | Self::Compromised | Self::Deleted)
+    }
+}
+
+words!(
+    /// How far the provider has been told of a revocation.
+    RevocationStatus {
+        Pending = "pending",
+        Confirmed = "confirmed",
+        Unsupported = "unsupported",
+        Failed = "failed",
+    }
+);

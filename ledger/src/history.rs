@@ -1,0 +1,93 @@
+//! Reading events back.
+
+use uuid::Uuid;
+
+use crate::{
+    ConnectionId, Event, Fingerprint, Generation, Ledger, Position, Row, Sql, Standing, StoreError, Tenant,
+    Timestamp, Version, event::SCHEMA,
+};
+
+/// A place in the ledger. A restored backup reuses positions, so the event's id is part of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cursor {
+    pub position: Position,
+    pub event_id: Uuid,
+}
+
+/// An event as it was committed.
+#[derive(Clone, Debug)]
+pub struct Recorded {
+    pub position: Position,
+    pub id: Uuid,
+    pub stream: Uuid,
+    pub version: Version,
+    pub at: Timestamp,
+    pub tenant: Tenant,
+    /// Set for the events of connections.
+    pub standing: Option<Standing>,
+    pub event: Event,
+}
+
+impl Recorded {
+    const SELECT: &'static str = "SELECT position, id, stream, version, at_ms, tenant, generation, status, prior_status, schema, body FROM events";
+
+    pub fn cursor(&self) -> Cursor {
+        Cursor { position: self.position, event_id: self.id }
+    }
+
+    fn from_row(row: &Row) -> Result<Self, StoreError> {
+        let position = Position(row.get(0)?);
+        if row.get::<i64>(9)? > SCHEMA {
+            return Err(StoreError::Setup(format!("event {position} was written by a newer token-ledger")));
+        }
+        let standing = match row.get::<Option<i64>>(6)?.map(Generation) {
+            Some(generation) => {
+                Some(Standing { generation, status: row.parse(7)?, prior: row.parse_optional(8)? })
+            }
+            None => None,
+        };
+        Ok(Self {
+            position,
+            id: row.get(1)?,
+            stream: row.get(2)?,
+            version: Version(row.get(3)?),
+            at: Timestamp::from_ms(row.get(4)?),
+            tenant: row.parse(5)?,
+            standing,
+            event: serde_json::from_str(row.get(10)?)
+                .map_err(|error| StoreError::Damaged(format!("event {position} cannot be read: {error}")))?,
+        })
+    }
+}
+
+impl Ledger {
+    /// The events after one position, up to and including another.
+    pub async fn between(&self, after: Position, through: Position) -> Result<Vec<Recorded>, StoreError> {
+        let sql = Sql::new(Recorded::SELECT).push("WHERE position > ? AND position <= ? ORDER BY position");
+        self.read(sql.bind(after).bind(through)).await
+    }
+
+    /// One stream's events, oldest first.
+    pub async fn history(
+        &self,
+        stream: Uuid,
+        after: Version,
+        limit: u32,
+    ) -> Result<Vec<Recorded>, StoreError> {
+        let sql =
+            Sql::new(Recorded::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
+        self.read(sql.bind(stream).bind(after).bind(i64::from(limit))).await
+    }
+
+    /// The connection of each event that brought this refresh token, oldest first.
+    pub async fn sightings(&self, token: Fingerprint) -> Result<Vec<(ConnectionId, Version)>, StoreError> {
+        let sql =
+            Sql::new("SELECT stream, version FROM events WHERE refresh_fingerprint = ? ORDER BY position");
+        let rows = self.database().fetch(sql.bind(token.0)).await?;
+        rows.iter().map(|row| Ok((row.get::<Uuid>(0)?.into(), Version(row.get(1)?)))).collect()
+    }
+
+    async fn read(&self, sql: Sql) -> Result<Vec<Recorded>, StoreError> {
+        self.database().fetch(sql).await?.iter().map(Recorded::from_row).collect()
+    }
+}

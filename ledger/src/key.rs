@@ -1,0 +1,42 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Aggregate, Event, Fingerprint, KeyId, Name, Secrets, Timestamp, Version, words};
+
+words!(Role {
+    /// Connections and their tokens.
+    Service = "service",
+    /// History and incidents, and never a token.
+    Auditor = "auditor",
+    Admin = "admin",
+});
+
+/// An API key's state. The key itself is stored nowhere.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApiKey {
+    /// `None` once the key is removed.
+    pub role: Option<Role>,
+    pub fingerprint: Fingerprint,
+    pub created_at: Timestamp,
+}
+
+impl Aggregate for ApiKey {
+    const KIND: &'static str = "key";
+    type Id = KeyId;
+
+    fn apply(&mut self, event: &Event, _: Version, at: Timestamp) {
+        match *event {
+            Event::KeyCreated { role, fingerprint, .. } => {
+                *self = Self { role: Some(role), fingerprint, created_at: at };
+            }
+            Event::KeyRemoved { .. } => self.role = None,
+            _ => {}
+        }
+    }
+
+    fn forget(&self, _: &mut Option<Name>, secrets: &mut Secrets) {
+        if self.role.is_none() {
+            *secrets = Secrets::default();
+        }
+    }
+}

@@ -1,0 +1,115 @@
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use serde::{Deserialize, Serialize};
+
+use crate::{InvalidValue, Version, as_text};
+
+/// A keyed hash that stands for a token wherever the token itself may not be.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Fingerprint(pub [u8; 16]);
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&BASE64_URL_SAFE_NO_PAD.encode(self.0))
+    }
+}
+
+impl fmt::Debug for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Fingerprint {
+    type Err = InvalidValue;
+
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Self).ok_or(InvalidValue("expected a fingerprint"))
+    }
+}
+
+as_text!(Fingerprint);
+
+/// Secret text. It cannot be printed or serialized, and is wiped when its last clone is dropped.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Token(Arc<SecretString>);
+
+impl Token {
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl<T: Into<Box<str>>> From<T> for Token {
+    fn from(text: T) -> Self {
+        Self(Arc::new(text.into().into()))
+    }
+}
+
+/// What goes with the tokens and may be personal or confidential, so is sealed and erased with them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// Fields kept from the provider's replies, such as `instance_url`.
+    #[serde(skip_serializing_if = "serde_json::Map::is_empty")]
+    pub extra: serde_json::Map<String, serde_json::Value>,
+    /// Fills the `{shop}`-style parts of the provider's URLs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, String>,
+    /// Sent with every refresh, such as `resource`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub refresh_params: BTreeMap<String, String>,
+    /// An API key's name; or an erased connection's, for as long as its revocation is pending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// What people wrote, by the version of the event that it explains.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<Version, String>,
+}
+
+/// The sealed part of a stream. Decisions name tokens by fingerprint; this is where those are looked up.
+#[derive(Clone, Default, Deserialize)]
+pub struct Secrets {
+    tokens: Vec<(Fingerprint, Token)>,
+    pub details: Details,
+}
+
+impl Secrets {
+    pub fn token(&self, fingerprint: Fingerprint) -> Option<&Token> {
+        self.tokens.iter().find(|(held, _)| *held == fingerprint).map(|(_, token)| token)
+    }
+
+    /// Adds a token. The next commit destroys it again unless the state then has a use for it.
+    pub fn hold(&mut self, fingerprint: Fingerprint, token: Token) {
+        if self.token(fingerprint).is_none() {
+            self.tokens.push((fingerprint, token));
+        }
+    }
+
+    pub fn tokens(&self) -> impl Iterator<Item = (Fingerprint, &Token)> {
+        self.tokens.iter().map(|(fingerprint, token)| (*fingerprint, token))
+    }
+
+    pub(crate) fn retain(&mut self, is_needed: impl Fn(Fingerprint) -> bool) {
+        self.tokens.retain(|(fingerprint, _)| is_needed(*fingerprint));
+    }
+
+    /// The one place where tokens are serialized: on their way to being sealed.
+    pub(crate) fn to_plaintext(&self) -> SecretSlice<u8> {
+        #[derive(Serialize)]
+        struct Exposed<'a> {
+            tokens: Vec<(Fingerprint, &'a str)>,
+            details: &'a Details,
+        }
+        let tokens = self.tokens().map(|(fingerprint, token)| (fingerprint, token.expose())).collect();
+        to_json(&Exposed { tokens, details: &self.details }).into_bytes().into()
+    }
+}
+
+/// For this crate's own types, all of whose map keys are text or numbers.
+pub(crate) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("ledger types serialize to JSON")
+}

@@ -1,0 +1,185 @@
+//! The two databases behind one interface. They differ only in how they open and how they append.
+
+mod postgres;
+mod rows;
+mod sql;
+mod sqlite;
+
+use std::{borrow::Cow, collections::HashSet, fs::File, path::PathBuf, sync::Arc, time::Duration};
+
+use sqlx::{
+    PgConnection, PgPool, SqlSafeStr, SqlitePool,
+    migrate::{Migration, MigrationType, Migrator},
+};
+use uuid::Uuid;
+
+pub(crate) use self::rows::{Append, EventRow, StreamRow};
+pub use self::sql::{Row, Sql, Value};
+use crate::{Position, StoreError, Token};
+
+/// How long Postgres may take over one statement before its connection counts as lost.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(8);
+
+pub enum Location {
+    Sqlite(PathBuf),
+    /// A URL, which may hold a password.
+    Postgres(Token),
+}
+
+#[derive(Clone)]
+pub struct Database(Backend);
+
+#[derive(Clone)]
+enum Backend {
+    Postgres(PgPool),
+    Sqlite { readers: SqlitePool, writer: SqlitePool, _lock: Arc<File> },
+}
+
+impl Database {
+    /// Connects and migrates.
+    pub async fn open(location: &Location) -> Result<Self, StoreError> {
+        Ok(Self(match location {
+            Location::Postgres(url) => Backend::Postgres(postgres::open(url.expose()).await?),
+            Location::Sqlite(path) => sqlite::open(path).await?,
+        }))
+    }
+
+    /// Whether other processes may be appending too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.0, Backend::Postgres(_))
+    }
+
+    pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        match &self.0 {
+            Backend::Postgres(pool) => {
+                postgres::fetch(&mut *pool.acquire().await.map_err(unreachable)?, sql).await
+            }
+            Backend::Sqlite { readers, .. } => sqlite::fetch(readers, sql).await,
+        }
+    }
+
+    pub async fn fetch_optional(&self, sql: Sql) -> Result<Option<Row>, StoreError> {
+        Ok(self.fetch(sql).await?.into_iter().next())
+    }
+
+    /// Runs one statement that changes something, and returns its `RETURNING` rows.
+    pub async fn write(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        match &self.0 {
+            Backend::Postgres(_) => self.fetch(sql).await,
+            Backend::Sqlite { writer, .. } => sqlite::fetch(writer, sql).await,
+        }
+    }
+
+    /// Runs `guard` and, if that changed a row, the statements, in one transaction. Returns whether it did.
+    pub async fn write_guarded(&self, guard: Sql, statements: Vec<Sql>) -> Result<bool, StoreError> {
+        if statements.is_empty() {
+            return Ok(!self.write(guard.push("RETURNING 1")).await?.is_empty());
+        }
+        macro_rules! run {
+            ($begin:expr, $dialect:ident) => {{
+                let mut transaction = $begin.await.map_err(unreachable)?;
+                if guard.$dialect().execute(&mut *transaction).await?.rows_affected() == 0 {
+                    return Ok(false);
+                }
+                for statement in statements {
+                    statement.$dialect().execute(&mut *transaction).await?;
+                }
+                transaction.commit().await?;
+                Ok(true)
+            }};
+        }
+        match &self.0 {
+            Backend::Postgres(pool) => {
+                in_time(async { run!(pool.begin_with(postgres::BEGIN), for_postgres) }).await
+            }
+            Backend::Sqlite { writer, .. } => run!(writer.begin_with(sqlite::BEGIN), for_sqlite),
+        }
+    }
+
+    /// Closes the connections, which on SQLite folds the write-ahead log into the database file.
+    pub async fn close(&self) {
+        match &self.0 {
+            Backend::Postgres(pool) => drop(tokio::time::timeout(Duration::from_secs(1), pool.close()).await),
+            Backend::Sqlite { readers, writer, .. } => {
+                readers.close().await;
+                writer.close().await;
+            }
+        }
+    }
+}
+
+/// What became of a batch: the accepted streams' events follow `before`, in the batch's order.
+pub(crate) struct Appended {
+    pub before: Position,
+    pub accepted: HashSet<Uuid>,
+}
+
+/// A connection of its own for a hot loop, which so neither waits for the pool nor pays for its pings.
+pub(crate) struct Line {
+    database: Database,
+    /// Taken out while in use, so that one left in an unknown state is dropped.
+    idle: Option<PgConnection>,
+}
+
+impl Line {
+    pub fn new(database: Database) -> Self {
+        Self { database, idle: None }
+    }
+
+    /// No two appends of a batch may share a stream or a claim.
+    pub async fn append(&mut self, batch: &[&Append]) -> Result<Appended, StoreError> {
+        match &self.database.0 {
+            Backend::Sqlite { writer, .. } => sqlite::append(writer, batch).await,
+            Backend::Postgres(pool) => {
+                let mut connection = take_or_connect(&mut self.idle, pool).await?;
+                let appended = postgres::append(&mut connection, batch).await?;
+                self.idle = Some(connection);
+                Ok(appended)
+            }
+        }
+    }
+
+    pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        let Backend::Postgres(pool) = &self.database.0 else { return self.database.fetch(sql).await };
+        let mut connection = take_or_connect(&mut self.idle, pool).await?;
+        let rows = postgres::fetch(&mut connection, sql).await?;
+        self.idle = Some(connection);
+        Ok(rows)
+    }
+}
+
+async fn take_or_connect(idle: &mut Option<PgConnection>, pool: &PgPool) -> Result<PgConnection, StoreError> {
+    match idle.take() {
+        Some(connection) => Ok(connection),
+        None => Ok(pool.acquire().await.map_err(unreachable)?.detach()),
+    }
+}
+
+fn unreachable(error: sqlx::Error) -> StoreError {
+    StoreError::Unreachable(error.to_string())
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    let late = |_| StoreError::Interrupted(format!("no reply in {STATEMENT_TIMEOUT:?}"));
+    tokio::time::timeout(STATEMENT_TIMEOUT, work).await.map_err(late)?
+}
+
+fn migrator(dialect: fn(&migrations::Step) -> &'static str) -> Migrator {
+    let steps = migrations::STEPS.iter().map(|step| {
+        let sql = dialect(step).into_sql_str();
+        Migration::new(step.version, Cow::Borrowed(step.name), MigrationType::Simple, sql, false)
+    });
+    let mut migrator = Migrator::with_migrations(steps.collect());
+    // Its own lock is a session lock, which a connection pooler would break.
+    migrator.set_locking(false);
+    migrator
+}
+
+fn cannot_migrate(error: sqlx::migrate::MigrateError) -> StoreError {
+    StoreError::Setup(match error {
+        sqlx::migrate::MigrateError::VersionMissing(_) => {
+            "this ledger was written by a newer token-ledger; run that release or a later one".to_owned()
+        }
+        error => format!("cannot migrate the database: {error}"),
+    })
+}

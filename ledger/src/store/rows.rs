@@ -1,0 +1,68 @@
+//! What a store is asked to write. It sees no domain logic and no secret in the clear.
+
+use uuid::Uuid;
+
+use crate::{Claim, Fingerprint, Keyring, Name, Standing, Status, Tenant, Timestamp, Version, keyring::Mac};
+
+/// Applies whole if the stream is still at `expected`, its name is free and the claim holds; else not at all.
+pub(crate) struct Append {
+    pub expected: Version,
+    pub claim: Option<Claim>,
+    pub stream: StreamRow,
+    pub events: Vec<EventRow>,
+}
+
+pub(crate) struct StreamRow {
+    pub id: Uuid,
+    pub version: Version,
+    pub due: Option<Timestamp>,
+    pub kind: &'static str,
+    pub tenant: Tenant,
+    pub name: Option<Name>,
+    pub mac: Mac,
+    pub snapshot: String,
+    pub sealed: Vec<u8>,
+}
+
+pub(crate) struct EventRow {
+    pub id: Uuid,
+    pub stream: Uuid,
+    pub version: Version,
+    pub at: Timestamp,
+    pub schema: i64,
+    pub standing: Option<Standing>,
+    pub tenant: Tenant,
+    pub kind: &'static str,
+    pub body: String,
+    pub access: Option<Fingerprint>,
+    pub refresh: Option<Fingerprint>,
+    pub mac: Mac,
+}
+
+impl EventRow {
+    pub fn generation(&self) -> Option<i64> {
+        self.standing.map(|standing| standing.generation.0)
+    }
+
+    pub fn status(&self) -> Option<&'static str> {
+        self.standing.map(|standing| standing.status.as_str())
+    }
+
+    pub fn prior_status(&self) -> Option<&'static str> {
+        self.standing?.prior.map(Status::as_str)
+    }
+
+    /// Covers every column but the position, which only the commit assigns, and those that repeat the body.
+    pub fn chained_to(&self, previous: &Mac, keyring: &Keyring) -> Mac {
+        let numbers =
+            [self.schema, self.version.0, self.at.ms(), self.generation().unwrap_or(0)].map(i64::to_be_bytes);
+        let text = [
+            self.tenant.as_str(),
+            self.status().unwrap_or(""),
+            self.prior_status().unwrap_or(""),
+            &self.body,
+        ];
+        let ids = [&previous[..], self.id.as_bytes(), self.stream.as_bytes(), numbers.as_flattened()];
+        keyring.chain(ids.into_iter().chain(text.map(str::as_bytes)))
+    }
+}

@@ -1,0 +1,149 @@
+//! Statements and rows that work on both databases, so that each query is written once.
+
+use std::{fmt::Write, str::FromStr};
+
+use sqlx::{
+    AssertSqlSafe, Decode, Encode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, query::Query,
+    sqlite::SqliteRow,
+};
+use uuid::Uuid;
+
+use crate::StoreError;
+
+/// A parameter. A null keeps its type, which Postgres needs.
+#[derive(Clone, Debug)]
+pub enum Value {
+    Integer(Option<i64>),
+    Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
+    Id(Option<Uuid>),
+}
+
+macro_rules! value_from {
+    ($($source:ty => $variant:ident,)+) => {$(
+        impl From<$source> for Value {
+            fn from(value: $source) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$source>> for Value {
+            fn from(value: Option<$source>) -> Self {
+                Self::$variant(value.map(Into::into))
+            }
+        }
+    )+};
+}
+
+value_from! {
+    i64 => Integer,
+    &str => Text,
+    String => Text,
+    Vec<u8> => Bytes,
+    [u8; 16] => Bytes,
+    Uuid => Id,
+}
+
+/// A statement with `?` for each parameter. Its text can only come from literals, so data stays data.
+#[derive(Clone, Debug)]
+pub struct Sql {
+    text: String,
+    values: Vec<Value>,
+    /// False where the text varies with the number of rows, which would crowd out statements worth keeping.
+    is_reused: bool,
+}
+
+impl Sql {
+    pub fn new(text: &'static str) -> Self {
+        Self { text: text.to_owned(), values: Vec::new(), is_reused: true }
+    }
+
+    pub fn push(mut self, text: &'static str) -> Self {
+        self.text.extend([" ", text]);
+        self
+    }
+
+    pub fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        self
+    }
+
+    /// Adds `AND condition`, with its one parameter, if there is a value.
+    pub fn and(self, condition: &'static str, value: Option<impl Into<Value>>) -> Self {
+        match value {
+            Some(value) => self.push("AND").push(condition).bind(value),
+            None => self,
+        }
+    }
+
+    /// Adds `VALUES (?, …), …`. There must be a row.
+    pub fn values<const N: usize>(mut self, rows: impl IntoIterator<Item = [Value; N]>) -> Self {
+        let placeholders = format!("({})", ["?"; N].join(","));
+        let mut count = 0;
+        for row in rows {
+            self.text.extend([if count == 0 { " VALUES " } else { "," }, &placeholders]);
+            self.values.extend(row);
+            count += 1;
+        }
+        self.is_reused &= count <= 4;
+        self
+    }
+
+    pub(super) fn for_sqlite<'q>(self) -> Query<'q, Sqlite, sqlx::sqlite::SqliteArguments> {
+        bound(self.text, self.values).persistent(self.is_reused)
+    }
+
+    pub(super) fn for_postgres<'q>(self) -> Query<'q, Postgres, sqlx::postgres::PgArguments> {
+        let mut parts = self.text.split('?');
+        let mut text = parts.next().unwrap_or_default().to_owned();
+        for (number, part) in (1..).zip(parts) {
+            let _ = write!(text, "${number}{part}");
+        }
+        bound(text, self.values).persistent(self.is_reused)
+    }
+}
+
+fn bound<'q, DB: sqlx::Database>(text: String, values: Vec<Value>) -> Query<'q, DB, DB::Arguments>
+where
+    Option<i64>: Encode<'q, DB> + Type<DB>,
+    Option<String>: Encode<'q, DB> + Type<DB>,
+    Option<Vec<u8>>: Encode<'q, DB> + Type<DB>,
+    Option<Uuid>: Encode<'q, DB> + Type<DB>,
+{
+    values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
+        Value::Integer(value) => query.bind(value),
+        Value::Text(value) => query.bind(value),
+        Value::Bytes(value) => query.bind(value),
+        Value::Id(value) => query.bind(value),
+    })
+}
+
+pub enum Row {
+    Postgres(PgRow),
+    Sqlite(SqliteRow),
+}
+
+impl Row {
+    pub fn get<'r, T>(&'r self, column: usize) -> Result<T, StoreError>
+    where
+        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
+    {
+        Ok(match self {
+            Self::Postgres(row) => row.try_get(column)?,
+            Self::Sqlite(row) => row.try_get(column)?,
+        })
+    }
+
+    pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
+        parsed(self.get(column)?, column)
+    }
+
+    pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
+        self.get::<Option<&str>>(column)?.map(|text| parsed(text, column)).transpose()
+    }
+}
+
+fn parsed<T: FromStr>(text: &str, column: usize) -> Result<T, StoreError> {
+    text.parse()
+        .map_err(|_| StoreError::Damaged(format!("column {column} is no {}", std::any::type_name::<T>())))
+}

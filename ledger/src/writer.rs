@@ -1,0 +1,102 @@
+//! Group commit: all the appends that are waiting go to the database as one batch, each with its own result.
+
+use std::{collections::HashSet, sync::Arc};
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    Cursor, StoreError,
+    cache::{Change, Entry},
+    ledger::Shared,
+    store::{Append, Appended, Line},
+};
+
+const MAX_BATCH: usize = 256;
+
+pub(crate) struct Job {
+    pub append: Arc<Append>,
+    /// The record that the append leads to.
+    pub result: Entry,
+    /// Whether the append was accepted.
+    pub reply: oneshot::Sender<Result<bool, StoreError>>,
+}
+
+pub(crate) struct Writer {
+    shared: Arc<Shared>,
+    line: Line,
+}
+
+impl Writer {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { line: Line::new(shared.database.clone()), shared }
+    }
+
+    pub async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
+        let mut waiting = Vec::new();
+        while jobs.recv_many(&mut waiting, MAX_BATCH).await > 0 {
+            while !waiting.is_empty() {
+                let batch = take_independent(&mut waiting);
+                match self.append(&batch).await {
+                    // One bad append must not fail the others.
+                    Err(StoreError::Refused(_)) if batch.len() > 1 => {
+                        for job in batch {
+                            let alone = vec![job];
+                            let result = self.append(&alone).await;
+                            self.answer(alone, result);
+                        }
+                    }
+                    result => self.answer(batch, result),
+                }
+            }
+        }
+    }
+
+    async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
+        self.shared.check_not_rewound()?;
+        metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
+        self.line.append(&batch.iter().map(|job| &*job.append).collect::<Vec<_>>()).await
+    }
+
+    /// The cache hears first, so that whoever is told of a commit also reads it.
+    fn answer(&self, batch: Vec<Job>, result: Result<Appended, StoreError>) {
+        if let Ok(appended) = &result {
+            self.update_cache(&batch, appended);
+        }
+        for job in batch {
+            let is_accepted = |appended: &Appended| appended.accepted.contains(&job.append.stream.id);
+            let _ = job.reply.send(result.as_ref().map(is_accepted).map_err(Clone::clone));
+        }
+    }
+
+    fn update_cache(&self, batch: &[Job], appended: &Appended) {
+        let mut position = appended.before;
+        let is_behind = self.shared.update_cache(|cache| {
+            for Job { append, result, .. } in batch {
+                if !appended.accepted.contains(&append.stream.id) {
+                    cache.outdate(append.stream.id, append.expected.next());
+                    continue;
+                }
+                for event in &append.events {
+                    position = position.next();
+                    let at = Cursor { position, event_id: event.id };
+                    cache.apply(Change { at, stream: event.stream, version: event.version });
+                }
+                cache.fill(result.clone(), position);
+            }
+            cache.known().position < position
+        });
+        if is_behind {
+            self.shared.prompt_follower();
+        }
+    }
+}
+
+/// Takes the jobs that can be judged together. One that shares a stream or a claim waits for the next batch.
+fn take_independent(waiting: &mut Vec<Job>) -> Vec<Job> {
+    let (mut streams, mut claims) = (HashSet::new(), HashSet::new());
+    let is_independent = |job: &mut Job| {
+        streams.insert(job.append.stream.id)
+            && job.append.claim.is_none_or(|claim| claims.insert(claim.token))
+    };
+    waiting.extract_if(.., is_independent).collect()
+}
