@@ -1,1 +1,227 @@
-//! Speaking to providers.
+//! Speaking to providers: their settings, the requests we send them, and what their replies mean.
+//!
+//! Providers differ only in data. To support another, add a file to `presets/` and its name to `preset.rs`.
+//! Nothing that a provider says leaves this module, except as a token, a scope or a listed `extra` field.
+
+mod address;
+mod credentials;
+mod discovery;
+mod dpop;
+mod http;
+mod jwt;
+mod preset;
+mod recovery;
+mod reply;
+mod request;
+mod settings;
+
+use std::path::Path;
+
+use ledger::{Cause, Details, ProviderName, Token};
+use reqwest::Request;
+use url::Url;
+
+use self::{
+    address::{Address, Endpoint, Role},
+    discovery::Discovery,
+    dpop::Nonces,
+    http::Http,
+    reply::Reply,
+    request::Encoding,
+    settings::Settings,
+};
+pub use self::{
+    dpop::dpop_proof,
+    http::install_crypto,
+    preset::{PresetSummary, presets},
+    recovery::after_lost_reply,
+    settings::SettingError,
+};
+use crate::{Answer, Contract, Limits, RevocationAnswer};
+
+/// One configured provider. Only what it has discovered, and its DPoP nonces, ever change.
+pub struct Provider {
+    name: ProviderName,
+    settings: Settings,
+    http: Http,
+    discovery: Option<Discovery>,
+    nonces: Nonces,
+}
+
+/// A token, and what its connection adds to a request about it.
+#[derive(Clone, Copy)]
+pub struct Grant<'a> {
+    pub token: &'a Token,
+    pub details: &'a Details,
+    /// A private P-256 JWK, as JSON text.
+    pub proof_key: Option<&'a Token>,
+}
+
+impl Provider {
+    /// Reads one `[providers.NAME]` table, laid over its preset, without touching the network.
+    pub fn new(name: ProviderName, table: toml::Table, config_dir: &Path) -> Result<Self, SettingError> {
+        let settings = Settings::read(table, config_dir)?;
+        let http = Http::new(&settings).map_err(|problem| SettingError::new("token_url", problem))?;
+        let discovery = settings.endpoints.issuer.clone().map(Discovery::new);
+        Ok(Self { name, settings, http, discovery, nonces: Nonces::default() })
+    }
+
+    pub fn name(&self) -> &ProviderName {
+        &self.name
+    }
+
+    pub fn preset(&self) -> Option<&str> {
+        self.settings.preset
+    }
+
+    pub fn client_id(&self) -> &str {
+        self.settings.credentials.client_id()
+    }
+
+    /// An endpoint that discovery may yet find counts as present.
+    pub fn contract(&self) -> Contract {
+        Contract {
+            can_revoke: self.address(Role::Revocation).is_some() || self.may_discover(Role::Revocation),
+            can_introspect: self.address(Role::Introspection).is_some()
+                || self.may_discover(Role::Introspection),
+            ..self.settings.contract
+        }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.settings.limits
+    }
+
+    /// Whether a connection with these details could be refreshed. The error is for its caller to read.
+    pub fn check(&self, details: &Details, proof_key: Option<&Token>) -> Result<(), String> {
+        address::check_params(&details.params).map_err(|problem| format!("`params`: {problem}"))?;
+        for address in Role::WITH_TOKENS.into_iter().filter_map(|role| self.address(role)) {
+            address.fill(&details.params)?;
+        }
+        request::check_refresh_params(&details.refresh_params)
+            .map_err(|problem| format!("`refresh_params`: {problem}"))?;
+        match proof_key {
+            Some(key) => dpop::check_key(key),
+            None if self.settings.dpop => {
+                Err("this provider uses DPoP: give `dpop_key`, the private JWK that the grant is bound to"
+                    .into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Finishes discovery, if there is any to do, so that an attempt spends none of its lease on it.
+    pub async fn ready(&self) -> Result<(), Cause> {
+        match &self.discovery {
+            Some(discovery) => discovery.finish(&self.name, &self.http, self.settings.contract.timeout).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Where a user gives consent. With an `issuer`, it is known once the provider is [ready](Self::ready).
+    pub fn authorize_url(&self, details: &Details) -> Option<Url> {
+        self.url(Role::Authorization, details).ok()
+    }
+
+    /// Sends the refresh token once, and listens until `late_answer_wait` after the lease has ended.
+    pub async fn refresh(&self, grant: Grant<'_>) -> Answer {
+        let request = match self.refresh_request(grant) {
+            Ok(request) => request,
+            Err(cause) => return Answer::refused(cause),
+        };
+        let contract = &self.settings.contract;
+        let proved_to = grant.proof_key.map(|_| request.url().origin());
+        let reply = match self.http.send(request, contract.lease() + contract.late_answer_wait).await {
+            Ok(reply) => reply,
+            Err(cause @ Cause::Unreachable) => return Answer::refused(cause),
+            Err(cause) => return Answer::unknown(cause),
+        };
+        let has_nonce = proved_to.is_some_and(|origin| self.nonces.remember(origin, &reply.headers));
+        match self.settings.dialect.read(&reply, grant.token, self.settings.credentials.secret(), jwt::now())
+        {
+            // Sending again at once would change nothing.
+            Answer::Refused { cause: Cause::NonceRequired, .. } if !has_nonce => {
+                Answer::refused(Cause::InvalidProof)
+            }
+            answer => answer,
+        }
+    }
+
+    /// RFC 7009.
+    pub async fn revoke(&self, grant: Grant<'_>, is_refresh_token: bool) -> RevocationAnswer {
+        let hint = if is_refresh_token { "refresh_token" } else { "access_token" };
+        match self.ask_about(grant, Role::Revocation, hint).await {
+            Ok(Some(reply)) => reply.as_revocation(jwt::now()),
+            Ok(None) => RevocationAnswer::Unsupported,
+            Err(_) => RevocationAnswer::TryAgain { retry_after: None },
+        }
+    }
+
+    /// Whether a refresh token is active (RFC 7662), or `None` without a usable answer.
+    /// A provider that turns out to have no such endpoint vouches for no token.
+    pub async fn introspect(&self, grant: Grant<'_>) -> Option<bool> {
+        match self.ask_about(grant, Role::Introspection, "refresh_token").await.ok()? {
+            Some(reply) => reply.as_introspection(),
+            None => Some(false),
+        }
+    }
+
+    /// Whether the token endpoint is answering, found out without risking a token.
+    pub async fn probe(&self, details: &Details) -> bool {
+        let reply = async {
+            self.ready().await?;
+            let request = self.post(Role::Token, details, self.settings.encoding, Vec::new())?;
+            self.http.send(request, self.settings.contract.lease()).await
+        };
+        reply.await.is_ok_and(|reply| !reply.is_outage())
+    }
+
+    fn refresh_request(&self, grant: Grant<'_>) -> Result<Request, Cause> {
+        let Settings { refresh_params, encoding, .. } = &self.settings;
+        let fields = request::refresh_fields(grant.token, &grant.details.refresh_params, refresh_params);
+        let mut request = self.post(Role::Token, grant.details, *encoding, fields)?;
+        if let Some(key) = grant.proof_key {
+            self.nonces.prove(&mut request, key).ok_or(Cause::InvalidProof)?;
+        }
+        Ok(request)
+    }
+
+    /// `None` if the provider has no such endpoint.
+    async fn ask_about(&self, grant: Grant<'_>, role: Role, hint: &str) -> Result<Option<Reply>, Cause> {
+        self.ready().await?;
+        if self.address(role).is_none() {
+            return Ok(None);
+        }
+        let fields = vec![("token", grant.token.expose()), ("token_type_hint", hint)];
+        let request = self.post(role, grant.details, Encoding::Form, fields)?;
+        self.http.send(request, self.settings.contract.timeout).await.map(Some)
+    }
+
+    fn post(
+        &self,
+        role: Role,
+        details: &Details,
+        encoding: Encoding,
+        fields: Vec<(&str, &str)>,
+    ) -> Result<Request, Cause> {
+        let proof = self.settings.credentials.present(|| self.url(Role::Token, details))?;
+        Ok(request::post(self.url(role, details)?, encoding, fields, &proof))
+    }
+
+    fn url(&self, role: Role, details: &Details) -> Result<Url, Cause> {
+        self.address(role).ok_or(Cause::Unreachable)?.fill(&details.params).map_err(|_| Cause::InvalidRequest)
+    }
+
+    fn address(&self, role: Role) -> Option<&Address> {
+        match self.settings.endpoints.get(role) {
+            Endpoint::At(address) => Some(address),
+            Endpoint::Unset => self.discovery.as_ref()?.found()?.get(role),
+            Endpoint::Off => None,
+        }
+    }
+
+    fn may_discover(&self, role: Role) -> bool {
+        matches!(self.settings.endpoints.get(role), Endpoint::Unset)
+            && self.discovery.as_ref().is_some_and(|discovery| discovery.found().is_none())
+    }
+}

@@ -1,0 +1,146 @@
+//! Where a provider's endpoints are, and which addresses may be trusted with a secret.
+
+use std::collections::BTreeMap;
+
+use url::{Host, Url};
+
+pub type Params = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Token,
+    Revocation,
+    Introspection,
+    Authorization,
+}
+
+impl Role {
+    pub const ALL: [Self; 4] = [Self::Token, Self::Revocation, Self::Introspection, Self::Authorization];
+    /// The endpoints that we send tokens to.
+    pub const WITH_TOKENS: [Self; 3] = [Self::Token, Self::Revocation, Self::Introspection];
+
+    pub fn setting(self) -> &'static str {
+        match self {
+            Self::Token => "token_url",
+            Self::Revocation => "revocation_url",
+            Self::Introspection => "introspection_url",
+            Self::Authorization => "authorize_url",
+        }
+    }
+
+    /// Its name in a server's metadata (RFC 8414).
+    pub fn metadata(self) -> &'static str {
+        match self {
+            Self::Token => "token_endpoint",
+            Self::Revocation => "revocation_endpoint",
+            Self::Introspection => "introspection_endpoint",
+            Self::Authorization => "authorization_endpoint",
+        }
+    }
+}
+
+#[derive(Default)]
+pub enum Endpoint {
+    At(Box<Address>),
+    /// Left to discovery, if there is an issuer.
+    #[default]
+    Unset,
+    /// Not used, even if discovery finds it.
+    Off,
+}
+
+/// A URL that may have `{shop}`-style parts. However those are filled, it stays inside one domain.
+pub struct Address {
+    template: String,
+    /// The provider-wide value of each part that has one.
+    defaults: Params,
+    /// The URL itself if it has no parts. Otherwise an example, with the same scheme and domain as any other.
+    example: Url,
+}
+
+impl Address {
+    pub fn parse(template: &str, defaults: &Params) -> Result<Self, String> {
+        let example = checked_url(&substitute(template, |_| Ok("part"))?)?;
+        let other = checked_url(&substitute(template, |_| Ok("other"))?)?;
+        if example.host() != other.host() && !share_a_domain(&example, &other) {
+            return Err("a {part} in the host must be followed by a fixed domain, as in \
+                        `{shop}.example.com`; otherwise a connection could send the client's secret anywhere"
+                .into());
+        }
+        Ok(Self { template: template.into(), defaults: defaults.clone(), example })
+    }
+
+    pub fn fill(&self, params: &Params) -> Result<Url, String> {
+        if !self.template.contains('{') {
+            return Ok(self.example.clone());
+        }
+        let filled = substitute(&self.template, |part| {
+            let value = params.get(part).or_else(|| self.defaults.get(part));
+            let label = value.map(String::as_str).filter(|value| is_dns_label(value));
+            label.ok_or_else(|| format!("`params` needs `{part}`, to fill the provider's URLs"))
+        })?;
+        Url::parse(&filled).map_err(|_| "`params` do not make a valid URL".into())
+    }
+
+    pub fn example(&self) -> &Url {
+        &self.example
+    }
+}
+
+pub fn check_params(params: &Params) -> Result<(), String> {
+    if params.values().all(|value| is_dns_label(value)) {
+        return Ok(());
+    }
+    Err("each value must be one DNS label: 1 to 63 ASCII letters, digits or inner hyphens".into())
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback(),
+        None => false,
+    }
+}
+
+fn checked_url(text: &str) -> Result<Url, String> {
+    let url =
+        Url::parse(text).map_err(|error| format!("expected a URL that starts with https:// ({error})"))?;
+    if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
+        return Err("use https; plain http is only for loopback addresses".into());
+    }
+    if !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
+        return Err("remove the user name, password or #fragment from the URL".into());
+    }
+    Ok(url)
+}
+
+fn substitute<'a>(template: &str, value: impl Fn(&str) -> Result<&'a str, String>) -> Result<String, String> {
+    let is_name =
+        |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    let mut pieces = template.split('{');
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = piece
+            .split_once('}')
+            .filter(|(name, _)| is_name(name))
+            .ok_or("write a part as {name}, with letters, digits or `_` between the braces")?;
+        filled.extend([value(name)?, rest]);
+    }
+    Ok(filled)
+}
+
+fn share_a_domain(one: &Url, other: &Url) -> bool {
+    fn last_two_labels(url: &Url) -> Option<[&str; 2]> {
+        let mut labels = url.domain()?.trim_end_matches('.').rsplit('.');
+        Some([labels.next()?, labels.next()?])
+    }
+    last_two_labels(one).is_some_and(|labels| Some(labels) == last_two_labels(other))
+}
+
+fn is_dns_label(text: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}

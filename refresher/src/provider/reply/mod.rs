@@ -1,0 +1,140 @@
+//! What a provider's reply means. No I/O and no clock.
+//!
+//! Two mistakes cost a user's grant: dropping a rotated token, and calling a spent token unspent. So tokens
+//! are looked for first, whatever else the reply says, and what no rule places is unknown.
+
+mod document;
+mod json;
+mod rule;
+mod side_fields;
+mod tokens;
+
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveDateTime, Utc};
+use ledger::{Cause, Token};
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+
+use self::{document::Document, side_fields::SideFields, tokens::Found};
+pub use self::{
+    rule::{Meaning, Rule},
+    tokens::is_token_field,
+};
+use super::settings::standard_rules;
+use crate::{Answer, RevocationAnswer};
+
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Why the body stops short of its end, if it does.
+    pub cut_by: Option<Cause>,
+}
+
+/// How one provider's replies differ from the standard.
+#[derive(Default)]
+pub struct Dialect {
+    pub rules: Vec<Rule>,
+    /// The fields to keep.
+    pub extra: Vec<String>,
+}
+
+impl Dialect {
+    /// Reads the reply to a refresh of `sent`. `now` is used only if the reply does not say the time.
+    pub fn read(
+        &self,
+        reply: &Reply,
+        sent: &Token,
+        client_secret: Option<&Token>,
+        now: DateTime<Utc>,
+    ) -> Answer {
+        let text = reply.text();
+        let document = Document::parse(&text, reply.cut_by.is_some());
+        let is_failure = !reply.is_success() || document.reports_failure();
+        let meaning = || self.meaning(reply, &document);
+        let now = reply.date().unwrap_or(now);
+
+        let is_dead = || is_failure && matches!(meaning(), Meaning::Dead { .. });
+        let meaning = match tokens::find(&document, sent, is_failure) {
+            Found::Pair(pair) if pair.rotates(sent) || !is_dead() => {
+                let secrets = [Some(sent), client_secret].into_iter().flatten().map(Token::expose);
+                let side_fields = SideFields::new(&document, &pair, secrets);
+                return Answer::Tokens(side_fields.issue(&pair, &self.extra, now));
+            }
+            Found::Remains => Meaning::Unknown(reply.cut_by.unwrap_or(Cause::Unreadable)),
+            Found::Pair(_) | Found::Nothing => meaning(),
+        };
+        match meaning {
+            Meaning::Dead { reused } => Answer::Dead { reused },
+            Meaning::Refused(cause) => Answer::Refused { cause, retry_after: reply.retry_after(now) },
+            Meaning::Unknown(cause) => Answer::Unknown { cause, retry_after: reply.retry_after(now) },
+        }
+    }
+
+    fn meaning(&self, reply: &Reply, document: &Document<'_>) -> Meaning {
+        let rule =
+            self.rules.iter().chain(standard_rules()).find(|rule| rule.matches(reply.status, document));
+        rule.map(|rule| rule.means).unwrap_or(Meaning::Unknown(match reply.status {
+            408 | 500.. => Cause::ServerError,
+            409 => Cause::Concurrent,
+            _ => reply.cut_by.unwrap_or(Cause::Unreadable),
+        }))
+    }
+}
+
+impl Reply {
+    pub fn is_outage(&self) -> bool {
+        matches!(self.status, 408 | 429 | 500..)
+    }
+
+    pub fn as_revocation(&self, now: DateTime<Utc>) -> RevocationAnswer {
+        let text = self.text();
+        let document = Document::parse(&text, self.cut_by.is_some());
+        let says = |code: &str| document.codes().any(|said| said.eq_ignore_ascii_case(code));
+        match self.status {
+            200..=299 if !document.reports_failure() => RevocationAnswer::Confirmed,
+            // RFC 7009 asks for a 200 when the token is already gone, but not every server gives one.
+            200..=299 | 400 if says("invalid_token") || says("invalid_grant") => RevocationAnswer::Confirmed,
+            200..=299 | 400 if says("unsupported_token_type") => RevocationAnswer::Unsupported,
+            501 => RevocationAnswer::Unsupported,
+            _ => RevocationAnswer::TryAgain { retry_after: self.retry_after(self.date().unwrap_or(now)) },
+        }
+    }
+
+    /// Strictly read, since `true` lets a token in doubt be sent again.
+    pub fn as_introspection(&self) -> Option<bool> {
+        let document: serde_json::Value =
+            serde_json::from_str(self.text().trim_start_matches('\u{feff}')).ok()?;
+        document.get("active")?.as_bool().filter(|_| self.status == 200)
+    }
+
+    fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    /// The provider's own clock, which is the one that its absolute times are by.
+    fn date(&self) -> Option<DateTime<Utc>> {
+        http_date(self.headers.get(DATE)?.to_str().ok()?)
+    }
+
+    fn retry_after(&self, now: DateTime<Utc>) -> Option<Duration> {
+        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+        let seconds =
+            text.parse().ok().or_else(|| Some((http_date(text)? - now).as_seconds_f64().max(0.0)))?;
+        (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(MAX_RETRY_AFTER.as_secs_f64())))
+    }
+}
+
+/// The three forms of RFC 9110 section 5.6.7.
+fn http_date(text: &str) -> Option<DateTime<Utc>> {
+    let obsolete = |format| NaiveDateTime::parse_from_str(text, format).ok().map(|time| time.and_utc());
+    (DateTime::parse_from_rfc2822(text).ok().map(|time| time.to_utc()))
+        .or_else(|| obsolete("%A, %d-%b-%y %T GMT"))
+        .or_else(|| obsolete("%a %b %e %T %Y"))
+}

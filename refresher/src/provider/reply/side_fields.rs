@@ -1,0 +1,137 @@
+//! The fields that come with tokens. One that cannot be read, or is not safe to keep, is left out.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use ledger::Token;
+use serde_json::{Map, Value};
+
+use super::{
+    document::Document,
+    json::Node,
+    tokens::{Pair, is_token_field},
+};
+use crate::Issued;
+
+const ACCESS_EXPIRY: [&str; 6] =
+    ["expires_in", "access_token_expires_in", "expires_at", "expires_on", "expires", "expiry"];
+const REFRESH_EXPIRY: [&str; 4] = [
+    "refresh_token_expires_in",
+    "refresh_expires_in",
+    "x_refresh_token_expires_in",
+    "refresh_token_expires_at",
+];
+const MAX_LIFETIME: Duration = Duration::from_hours(24 * 3650);
+const MAX_SCOPES: usize = 256;
+const MAX_SCOPE_BYTES: usize = 256;
+const MAX_EXTRA_BYTES: usize = 8 << 10;
+
+pub struct SideFields<'a> {
+    /// Beside the tokens, then at the top of the reply.
+    places: [&'a Node<'a>; 2],
+    secrets: Vec<&'a str>,
+}
+
+impl<'a> SideFields<'a> {
+    pub fn new(document: &'a Document<'a>, pair: &'a Pair<'a>, ours: impl Iterator<Item = &'a str>) -> Self {
+        let issued = [&pair.access, &pair.refresh].into_iter().filter_map(Option::as_deref);
+        let id_tokens = pair.holder.get("id_token").filter(|node| !node.is_blank()).filter_map(Node::scalar);
+        let secrets =
+            ours.chain(issued).chain(id_tokens.take(1)).filter(|secret| !secret.is_empty()).collect();
+        Self { places: [pair.holder, &document.root], secrets }
+    }
+
+    pub fn issue(&self, pair: &Pair<'_>, extra: &[String], now: DateTime<Utc>) -> Issued {
+        let token_type = self.get("token_type").find_map(Node::scalar);
+        Issued {
+            access_token: pair.access.as_deref().map(Token::from),
+            refresh_token: pair.refresh.as_deref().map(Token::from),
+            expires_in: self.lifetime(&ACCESS_EXPIRY, now),
+            refresh_expires_in: self.lifetime(&REFRESH_EXPIRY, now),
+            scopes: self.scopes(),
+            bound: token_type.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("dpop")),
+            extra: self.extra(extra),
+        }
+    }
+
+    fn get(&self, name: &str) -> impl Iterator<Item = &'a Node<'a>> {
+        self.places.into_iter().flat_map(move |place| place.get(name))
+    }
+
+    fn lifetime(&self, names: &[&str], now: DateTime<Utc>) -> Option<Duration> {
+        let values = names.iter().flat_map(|name| self.get(name)).filter_map(Node::scalar);
+        values.into_iter().find_map(|text| time_left(text.trim(), now))
+    }
+
+    fn scopes(&self) -> Option<Vec<String>> {
+        let is_text = |node: &&Node<'_>| matches!(node, Node::Text(_) | Node::List(_));
+        let field = self.get("scope").chain(self.get("scopes")).find(is_text)?;
+        let mut scopes = Vec::new();
+        for item in field.each() {
+            let Node::Text(text) = item else { continue };
+            // Before splitting, since a secret may itself hold a separator. No scope may hold a NUL.
+            let text = self.secrets.iter().fold(text.to_string(), |text, secret| text.replace(secret, "\0"));
+            let named = text.split([' ', ',', '\t', '\r', '\n']).filter(|scope| is_scope(scope));
+            scopes.extend(named.take(MAX_SCOPES - scopes.len()).map(str::to_owned));
+        }
+        Some(scopes)
+    }
+
+    fn extra(&self, names: &[String]) -> Map<String, Value> {
+        let mut room = MAX_EXTRA_BYTES;
+        let keep = |name: &String| {
+            let value = self
+                .get(name)
+                .find_map(|node| self.without_secrets(node).filter(|value| !value.is_null()))?;
+            room = room.checked_sub(name.len() + value.to_string().len())?;
+            Some((name.clone(), value))
+        };
+        names.iter().filter_map(keep).collect()
+    }
+
+    /// `None` if any part of the value is a secret, or was not read whole.
+    fn without_secrets(&self, node: &Node<'_>) -> Option<Value> {
+        match node {
+            Node::Text(text) => self.is_harmless(text).then(|| text.as_ref().into()),
+            Node::Word(word) => word.parse().ok().filter(|_| self.is_harmless(word)),
+            Node::List(items) => items.iter().map(|item| self.without_secrets(item)).collect(),
+            Node::Object(members) => (members.iter())
+                .map(|(name, value)| {
+                    let value = self.without_secrets(value)?;
+                    (self.is_harmless(name) && !is_token_field(name)).then(|| (name.to_string(), value))
+                })
+                .collect(),
+            Node::Lost => None,
+        }
+    }
+
+    fn is_harmless(&self, text: &str) -> bool {
+        // A token inside a URL is percent-encoded.
+        let holds = |secret: &&str| {
+            text.contains(secret)
+                || text.contains('%')
+                    && text.contains(&form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>())
+        };
+        !text.contains(['\0', char::REPLACEMENT_CHARACTER]) && !self.secrets.iter().any(holds)
+    }
+}
+
+/// From seconds to go, a Unix time in seconds or milliseconds, or an RFC 3339 time. Names are no guide, since
+/// some providers put a time in `expires_in`, but sizes are: a billion seconds is 31 years, or the year 2001.
+fn time_left(text: &str, now: DateTime<Utc>) -> Option<Duration> {
+    let now_seconds = now.timestamp() as f64;
+    let seconds = match text.parse::<f64>() {
+        Ok(number) if !number.is_finite() => return None,
+        Ok(millis @ 1e12..) => millis / 1e3 - now_seconds,
+        Ok(time @ 1e9..) => time - now_seconds,
+        Ok(seconds) => seconds,
+        Err(_) => (DateTime::parse_from_rfc3339(text).ok()?.to_utc() - now).as_seconds_f64(),
+    };
+    (seconds >= 0.001).then(|| Duration::from_secs_f64(seconds.min(MAX_LIFETIME.as_secs_f64())))
+}
+
+/// RFC 6749 section 3.3.
+fn is_scope(text: &str) -> bool {
+    (1..=MAX_SCOPE_BYTES).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'\\'))
+}

@@ -1,0 +1,62 @@
+//! What goes into a request to a provider.
+
+use ledger::Token;
+use reqwest::{
+    Method, Request,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+};
+use url::Url;
+
+use super::{address::Params, credentials::ClientProof};
+
+const PROTOCOL_FIELDS: [&str; 6] = [
+    "grant_type",
+    "refresh_token",
+    "client_id",
+    "client_secret",
+    "client_assertion",
+    "client_assertion_type",
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encoding {
+    #[default]
+    Form,
+    Json,
+}
+
+pub fn check_refresh_params(params: &Params) -> Result<(), String> {
+    let is_given = |field: &&str| params.keys().any(|name| name.trim().eq_ignore_ascii_case(field));
+    match PROTOCOL_FIELDS.into_iter().find(is_given) {
+        Some(field) => Err(format!("remove `{field}`, which is part of the protocol")),
+        None if params.contains_key("") => Err("a parameter has no name".into()),
+        None => Ok(()),
+    }
+}
+
+/// RFC 6749 section 6, then the connection's own parameters, then the provider's that it leaves standing.
+pub fn refresh_fields<'a>(
+    token: &'a Token,
+    own: &'a Params,
+    defaults: &'a Params,
+) -> Vec<(&'a str, &'a str)> {
+    let inherited = defaults.iter().filter(|(name, _)| !own.contains_key(*name));
+    let params = own.iter().chain(inherited).map(|(name, value)| (name.as_str(), value.as_str()));
+    [("grant_type", "refresh_token"), ("refresh_token", token.expose())].into_iter().chain(params).collect()
+}
+
+pub fn post(url: Url, encoding: Encoding, fields: Vec<(&str, &str)>, client: &ClientProof<'_>) -> Request {
+    let fields = fields.into_iter().chain(client.fields());
+    let (content_type, body) = match encoding {
+        Encoding::Form => (
+            "application/x-www-form-urlencoded",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish(),
+        ),
+        Encoding::Json => ("application/json", fields.collect::<serde_json::Value>().to_string()),
+    };
+    let mut request = Request::new(Method::POST, url);
+    request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    request.headers_mut().extend(client.authorization().map(|value| (AUTHORIZATION, value.clone())));
+    *request.body_mut() = Some(body.into());
+    request
+}

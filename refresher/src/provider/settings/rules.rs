@@ -1,0 +1,73 @@
+//! The `errors` setting: a provider's dialect, as rules.
+
+use std::{ops::RangeInclusive, sync::LazyLock};
+
+use ledger::Cause;
+use toml::{Table, Value};
+
+use super::keys::{Keys, SettingError, list, one_of, text};
+use crate::provider::reply::{Meaning, Rule};
+
+const MEANINGS: &[(&str, Meaning)] = &[
+    ("dead_grant", Meaning::Dead { reused: false }),
+    ("reused", Meaning::Dead { reused: true }),
+    ("rate_limited", Meaning::Refused(Cause::RateLimited)),
+    ("temporarily_unavailable", Meaning::Refused(Cause::TemporarilyUnavailable)),
+    ("use_dpop_nonce", Meaning::Refused(Cause::NonceRequired)),
+    ("invalid_client", Meaning::Refused(Cause::InvalidClient)),
+    ("invalid_request", Meaning::Refused(Cause::InvalidRequest)),
+    ("invalid_scope", Meaning::Refused(Cause::InvalidScope)),
+    ("invalid_dpop_proof", Meaning::Refused(Cause::InvalidProof)),
+    ("unauthorized_client", Meaning::Refused(Cause::UnauthorizedClient)),
+    ("unsupported_grant_type", Meaning::Refused(Cause::UnsupportedGrantType)),
+    ("concurrent_request", Meaning::Unknown(Cause::Concurrent)),
+    ("server_error", Meaning::Unknown(Cause::ServerError)),
+];
+
+/// The rules that every provider's own are followed by.
+pub fn standard_rules() -> &'static [Rule] {
+    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+        let table = include_str!("standard-errors.toml").parse().expect("the standard rules are TOML");
+        Keys::new(table, &["errors"]).and_then(|keys| read(&keys)).expect("the standard rules are valid")
+    });
+    &RULES
+}
+
+pub fn read(keys: &Keys) -> Result<Vec<Rule>, SettingError> {
+    let table =
+        |value: &Value| value.as_table().cloned().ok_or_else(|| "expected a list of tables".to_owned());
+    let tables = keys.get("errors", list(table))?.unwrap_or_default();
+    let numbered = |(index, table)| {
+        rule(table)
+            .map_err(|error| SettingError::new(format!("errors[{index}].{}", error.key), error.problem))
+    };
+    tables.into_iter().enumerate().map(numbered).collect()
+}
+
+fn rule(table: Table) -> Result<Rule, SettingError> {
+    let keys = Keys::new(table, &["status", "code", "field", "says", "means"])?;
+    let missing =
+        || SettingError::new("means", r#"missing: say what such a reply means, such as "dead_grant""#);
+    let rule = Rule {
+        statuses: keys.get("status", list(status))?.unwrap_or_default(),
+        codes: keys.get("code", list(text))?.unwrap_or_default(),
+        field: keys.get("field", text)?,
+        says: keys.get("says", text)?.map(|phrase| phrase.to_lowercase()),
+        means: keys.get("means", one_of(MEANINGS))?.ok_or_else(missing)?,
+    };
+    if rule.codes.is_empty() && (rule.field.is_some() || rule.statuses.is_empty() && rule.says.is_none()) {
+        let fix = "missing: a rule needs a `status`, `code` or `says`, and a `field` needs a `code`";
+        return Err(SettingError::new("code", fix));
+    }
+    Ok(rule)
+}
+
+fn status(value: &Value) -> Result<RangeInclusive<u16>, String> {
+    match (value.as_integer(), value.as_str()) {
+        (Some(status @ 200..=599), _) => Ok(status as u16..=status as u16),
+        (_, Some("2xx")) => Ok(200..=299),
+        (_, Some("4xx")) => Ok(400..=499),
+        (_, Some("5xx")) => Ok(500..=599),
+        _ => Err(r#"expected an HTTP status from 200 to 599, or "2xx", "4xx" or "5xx""#.into()),
+    }
+}
