@@ -137,3 +137,17 @@ fn well_known_urls(issuer: &Url) -> [Url; 2] {
         url
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remote_issuer_cannot_point_at_this_machine() {
+        let issuer = "https://acme.example";
+        let document = [("issuer", issuer), ("token_endpoint", "http://127.0.0.1/token")];
+        let document = document.into_iter().map(|(name, url)| (name.into(), url.into())).collect();
+        let failure = Metadata::read(&issuer.parse().unwrap(), &document).err();
+        assert_eq!(failure, Some(Failure::Unsafe("token_endpoint")));
+    }
+}

@@ -14,6 +14,8 @@ mod recovery;
 mod reply;
 mod request;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 

@@ -25,7 +25,7 @@ pub fn after_lost_reply(contract: &Contract) -> String {
         (None, _) | (_, 0) => otherwise[..1].to_uppercase() + &otherwise[1..] + ".",
         (Some(grace), resends) => {
             let times = if resends == 1 { "once".into() } else { format!("{resends} times") };
-            format!("Resent at once, at most {times} within {}. After that, {otherwise}.", in_words(grace))
+            format!("Resent promptly, at most {times} within {}. After that, {otherwise}.", in_words(grace))
         }
     }
 }

@@ -3,7 +3,7 @@
 use ledger::Token;
 use reqwest::{
     Method, Request,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+    header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderValue},
 };
 use url::Url;
 
@@ -56,6 +56,8 @@ pub fn post(url: Url, encoding: Encoding, fields: Vec<(&str, &str)>, client: &Cl
     };
     let mut request = Request::new(Method::POST, url);
     request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    // hyper leaves it out when the body is empty, which some servers answer with a 411 of their own.
+    request.headers_mut().insert(CONTENT_LENGTH, body.len().into());
     request.headers_mut().extend(client.authorization().map(|value| (AUTHORIZATION, value.clone())));
     *request.body_mut() = Some(body.into());
     request

@@ -7,6 +7,8 @@ mod document;
 mod json;
 mod rule;
 mod side_fields;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::time::Duration;
@@ -24,6 +26,8 @@ use super::settings::standard_rules;
 use crate::{Answer, RevocationAnswer};
 
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
+/// A shorter client secret would turn up in scopes by chance.
+const MIN_TELLING_BYTES: usize = 8;
 
 pub struct Reply {
     pub status: u16,
@@ -59,6 +63,7 @@ impl Dialect {
         let is_dead = || is_failure && matches!(meaning(), Meaning::Dead { .. });
         let meaning = match tokens::find(&document, sent, is_failure) {
             Found::Pair(pair) if pair.rotates(sent) || !is_dead() => {
+                let client_secret = client_secret.filter(|secret| secret.expose().len() >= MIN_TELLING_BYTES);
                 let secrets = [Some(sent), client_secret].into_iter().flatten().map(Token::expose);
                 let side_fields = SideFields::new(&document, &pair, secrets);
                 return Answer::Tokens(side_fields.issue(&pair, &self.extra, now));

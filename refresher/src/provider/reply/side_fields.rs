@@ -67,7 +67,7 @@ impl<'a> SideFields<'a> {
         let is_text = |node: &&Node<'_>| matches!(node, Node::Text(_) | Node::List(_));
         let field = self.get("scope").chain(self.get("scopes")).find(is_text)?;
         let mut scopes = Vec::new();
-        for item in field.each() {
+        for item in field.each().iter().take(MAX_SCOPES) {
             let Node::Text(text) = item else { continue };
             // Before splitting, since a secret may itself hold a separator. No scope may hold a NUL.
             let text = self.secrets.iter().fold(text.to_string(), |text, secret| text.replace(secret, "\0"));
@@ -109,7 +109,8 @@ impl<'a> SideFields<'a> {
         // A token inside a URL is percent-encoded.
         let holds = |secret: &&str| {
             text.contains(secret)
-                || text.contains('%')
+                || text.len() > secret.len()
+                    && text.contains('%')
                     && text.contains(&form_urlencoded::byte_serialize(secret.as_bytes()).collect::<String>())
         };
         !text.contains(['\0', char::REPLACEMENT_CHARACTER]) && !self.secrets.iter().any(holds)

@@ -4,6 +4,8 @@ mod client;
 mod endpoints;
 mod keys;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
