@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Fingerprint, InvalidValue, KeyId, NodeId, Owner, ProviderName, Role, Timestamp, Version, as_text, words,
+    Fingerprint, IncidentId, InvalidValue, KeyId, NodeId, Owner, ProviderName, Role, Timestamp, Version,
+    as_text, words,
 };
 
 /// The format of the events that this release writes.
@@ -119,6 +120,23 @@ pub enum Event {
     Erased {
         by: Actor,
     },
+    /// The breaker stopped sending to a provider.
+    ProviderDown {
+        provider: ProviderName,
+        cause: Cause,
+    },
+    ProviderUp {
+        provider: ProviderName,
+    },
+    /// In the stream of the connection or provider that the incident is about.
+    IncidentAcknowledged {
+        incident: IncidentId,
+        by: Actor,
+    },
+    IncidentResolved {
+        incident: IncidentId,
+        by: Actor,
+    },
     KeyCreated {
         role: Role,
         fingerprint: Fingerprint,
@@ -149,6 +167,10 @@ impl Event {
             Self::ProviderRevocation { .. } => "ProviderRevocation",
             Self::ExpiryNeared { .. } => "ExpiryNeared",
             Self::Erased { .. } => "Erased",
+            Self::ProviderDown { .. } => "ProviderDown",
+            Self::ProviderUp { .. } => "ProviderUp",
+            Self::IncidentAcknowledged { .. } => "IncidentAcknowledged",
+            Self::IncidentResolved { .. } => "IncidentResolved",
             Self::KeyCreated { .. } => "KeyCreated",
             Self::KeyRemoved { .. } => "KeyRemoved",
         }
@@ -263,6 +285,15 @@ words!(
 );
 
 impl Cause {
+    /// Whether an attempt that ends so may have spent its token.
+    pub fn casts_doubt(self) -> bool {
+        use Cause::*;
+        matches!(
+            self,
+            Deadline | NoAnswer | ConnectionLost | ServerError | Concurrent | Unreadable | Internal
+        )
+    }
+
     /// Whether the provider's settings are at fault, rather than its health or the grant.
     pub fn is_misconfiguration(self) -> bool {
         use Cause::*;

@@ -61,10 +61,10 @@ impl Recorded {
 }
 
 impl Ledger {
-    /// The events after one position, up to and including another.
-    pub async fn between(&self, after: Position, through: Position) -> Result<Vec<Recorded>, StoreError> {
-        let sql = Sql::new(Recorded::SELECT).push("WHERE position > ? AND position <= ? ORDER BY position");
-        self.read(sql.bind(after).bind(through)).await
+    /// The events that `narrow` picks by adding to a `WHERE` on `events`.
+    pub async fn events(&self, narrow: impl FnOnce(Sql) -> Sql) -> Result<Vec<Recorded>, StoreError> {
+        let rows = self.database().fetch(narrow(Sql::new(Recorded::SELECT).push("WHERE"))).await?;
+        rows.iter().map(Recorded::from_row).collect()
     }
 
     /// One stream's events, oldest first.
@@ -74,9 +74,8 @@ impl Ledger {
         after: Version,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        let sql =
-            Sql::new(Recorded::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
-        self.read(sql.bind(stream).bind(after).bind(i64::from(limit))).await
+        let page = "stream = ? AND version > ? ORDER BY version LIMIT ?";
+        self.events(|sql| sql.push(page).bind(stream).bind(after).bind(i64::from(limit))).await
     }
 
     /// The connection of each event that brought this refresh token, oldest first.
@@ -85,9 +84,5 @@ impl Ledger {
             Sql::new("SELECT stream, version FROM events WHERE refresh_fingerprint = ? ORDER BY position");
         let rows = self.database().fetch(sql.bind(token.0)).await?;
         rows.iter().map(|row| Ok((row.get::<Uuid>(0)?.into(), Version(row.get(1)?)))).collect()
-    }
-
-    async fn read(&self, sql: Sql) -> Result<Vec<Recorded>, StoreError> {
-        self.database().fetch(sql).await?.iter().map(Recorded::from_row).collect()
     }
 }

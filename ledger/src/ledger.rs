@@ -147,6 +147,21 @@ impl Ledger {
         self.get(id).await?.ok_or_else(|| StoreError::Damaged(format!("the row of {id} is missing")))
     }
 
+    /// For a stream whose id is derived and not issued. That it has no events yet is cached like any record.
+    pub(crate) async fn get_or_new<A: Aggregate>(
+        &self,
+        id: A::Id,
+        tenant: &Tenant,
+    ) -> Result<Arc<Record<A>>, StoreError> {
+        let as_of = self.0.shared.cache.lock().known().position;
+        if let Some(record) = self.get(id).await? {
+            return Ok(record);
+        }
+        let record = Arc::new(Record::new(id, tenant.clone(), None));
+        self.0.shared.cache.lock().fill(Entry::new(record.clone(), 0), as_of);
+        Ok(record)
+    }
+
     /// Reads the records that `narrow` picks by adding to a `WHERE` on `streams`. They bypass the cache, so that
     /// a long listing does not push out the connections in use.
     pub async fn scan<A: Aggregate>(

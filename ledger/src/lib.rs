@@ -12,6 +12,7 @@ mod connection;
 mod error;
 mod event;
 mod follower;
+mod health;
 mod history;
 mod ids;
 mod key;
@@ -32,6 +33,7 @@ pub use crate::{
     connection::*,
     error::StoreError,
     event::*,
+    health::ProviderHealth,
     history::{Cursor, Recorded},
     ids::*,
     key::{ApiKey, Role},

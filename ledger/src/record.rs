@@ -110,8 +110,12 @@ impl<A: Aggregate> Draft<A> {
         self.events.push((event, standing));
     }
 
-    pub fn with(mut self, events: impl IntoIterator<Item = Event>) -> Self {
+    pub fn extend(&mut self, events: impl IntoIterator<Item = Event>) {
         events.into_iter().for_each(|event| self.push(event));
+    }
+
+    pub fn with(mut self, events: impl IntoIterator<Item = Event>) -> Self {
+        self.extend(events);
         self
     }
 

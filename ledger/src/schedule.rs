@@ -36,4 +36,24 @@ impl Ledger {
             .await
             .map(drop)
     }
+
+    /// What the due times were last worked out from, in whatever form [`Self::bring_forward`] was given it.
+    pub async fn schedule_basis(&self) -> Result<String, StoreError> {
+        let row = self.database().fetch_optional(Sql::new("SELECT basis FROM schedule")).await?;
+        row.map_or(Ok(String::new()), |row| row.get(0))
+    }
+
+    /// Makes connections due no later than the given times, and records how far that work has come.
+    pub async fn bring_forward(
+        &self,
+        due: Vec<(ConnectionId, Timestamp)>,
+        basis: &str,
+    ) -> Result<(), StoreError> {
+        let updates = due.into_iter().map(|(id, due)| {
+            let sql = "UPDATE streams SET due_ms = ? WHERE id = ? AND (due_ms IS NULL OR due_ms > ?)";
+            Sql::new(sql).bind(due).bind(id).bind(due)
+        });
+        let record = Sql::new("UPDATE schedule SET basis = ?").bind(basis);
+        self.database().write_guarded(record, updates.collect()).await.map(drop)
+    }
 }

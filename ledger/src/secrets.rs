@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidValue, Version, as_text};
+use crate::{InvalidValue, Keyring, Tenant, Version, as_text};
 
 /// A keyed hash that stands for a token wherever the token itself may not be.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -87,6 +87,13 @@ impl Secrets {
         if self.token(fingerprint).is_none() {
             self.tokens.push((fingerprint, token));
         }
+    }
+
+    /// Fingerprints a token and holds it.
+    pub fn hold_new(&mut self, keyring: &Keyring, tenant: &Tenant, token: Token) -> Fingerprint {
+        let fingerprint = keyring.fingerprint(tenant, token.expose());
+        self.hold(fingerprint, token);
+        fingerprint
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = (Fingerprint, &Token)> {

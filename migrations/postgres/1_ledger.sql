@@ -52,6 +52,10 @@ CREATE UNIQUE INDEX streams_by_name ON streams (tenant, name) WHERE name IS NOT 
 CREATE INDEX streams_by_due_time ON streams (due_ms) WHERE due_ms IS NOT NULL;
 CREATE INDEX streams_other_than_connections ON streams (kind, id) WHERE kind <> 'connection';
 
+-- The providers' contracts that `due_ms` was worked out from. When they change, it is worked out again.
+CREATE TABLE schedule (basis text NOT NULL);
+INSERT INTO schedule VALUES ('');
+
 -- Working keys, each wrapped by the master key.
 CREATE TABLE keyring (
     id      bigint PRIMARY KEY,

@@ -49,6 +49,9 @@ CREATE UNIQUE INDEX streams_by_name ON streams (tenant, name) WHERE name IS NOT 
 CREATE INDEX streams_by_due_time ON streams (due_ms) WHERE due_ms IS NOT NULL;
 CREATE INDEX streams_other_than_connections ON streams (kind, id) WHERE kind <> 'connection';
 
+CREATE TABLE schedule (basis TEXT NOT NULL) STRICT;
+INSERT INTO schedule VALUES ('');
+
 CREATE TABLE keyring (
     id      INTEGER PRIMARY KEY,
     purpose TEXT NOT NULL,

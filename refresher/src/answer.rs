@@ -5,7 +5,7 @@ use std::time::Duration;
 use ledger::Cause;
 
 /// `T` is [`Issued`] as it comes from the provider, and fingerprints by the time it is decided on.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Answer<T = Issued> {
     Tokens(T),
     /// The refresh token is surely unspent: it never left, or the provider's refusal is on its list.

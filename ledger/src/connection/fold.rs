@@ -78,7 +78,7 @@ impl Aggregate for Connection {
             Event::LateAnswer { attempt, ref tokens, fate, .. } => {
                 self.close_as_doubtful(attempt);
                 match (fate, tokens) {
-                    (Some(Fate::Spare), Some(tokens)) => self.spare = tokens.refresh,
+                    (Some(Fate::Spare), Some(tokens)) => self.spares.extend(tokens.refresh),
                     (Some(Fate::Revoke), Some(tokens)) => {
                         self.queue_revocation(tokens.refresh.or(tokens.access), at)
                     }
@@ -86,7 +86,7 @@ impl Aggregate for Connection {
                 }
             }
             Event::SpareTaken => {
-                self.tokens.refresh = self.spare.take();
+                self.tokens.refresh = self.spares.pop();
                 (self.unproven, self.doubt, self.backoff) = (true, None, None);
             }
             Event::Introspected { active, retry_at } => {
@@ -126,7 +126,8 @@ impl Aggregate for Connection {
                 }
                 self.erased = true;
             }
-            Event::ReplayDetected { .. } | Event::KeyCreated { .. } | Event::KeyRemoved { .. } => {}
+            // A replay is evidence and changes nothing. The rest belong to other kinds of stream.
+            _ => {}
         }
     }
 
@@ -162,7 +163,8 @@ impl Connection {
         };
         self.generation = self.generation.next();
         self.last_success_at = Some(at);
-        (self.doubt, self.spare, self.unproven, self.revoked) = (None, None, false, None);
+        (self.doubt, self.unproven, self.revoked) = (None, false, None);
+        self.spares.clear();
         if new.access.is_some() {
             self.backoff = None;
         }
@@ -212,7 +214,8 @@ impl Connection {
 
     /// Counts the attempt against the current token, unless its lapse already has.
     fn cast_doubt(&mut self, id: AttemptId) {
-        let uncounted = self.attempt(id).filter(|attempt| !attempt.lapsed && self.is_current(attempt));
+        let uncounted =
+            self.attempt(id).filter(|attempt| !attempt.lapsed && self.still_holds_token_of(attempt));
         let Some(&Attempt { why, sent_at, listen_until, .. }) = uncounted else { return };
         let doubt = self.doubt.get_or_insert(Doubt { since: sent_at, ..Doubt::default() });
         doubt.sends += 1;
@@ -236,7 +239,9 @@ impl Connection {
         self.revocation = Some(Revocation { pending: Vec::new(), tries: 0, next_at: at, outcome });
         if is_pending {
             self.queue_revocation(self.tokens.refresh.or(self.tokens.access), at);
-            self.queue_revocation(self.spare, at);
+            for spare in self.spares.clone() {
+                self.queue_revocation(Some(spare), at);
+            }
         }
     }
 

@@ -27,9 +27,9 @@ pub struct Connection {
     pub attempts: Vec<Attempt>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
-    /// A second successor of the last token, from when two attempts on it both succeeded.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub spare: Option<Fingerprint>,
+    /// Other successors of the last token, from when several attempts on it succeeded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spares: Vec<Fingerprint>,
     /// The refresh token is a former spare that has not been tried yet.
     #[serde(skip_serializing_if = "Not::not")]
     pub unproven: bool,
@@ -157,9 +157,15 @@ impl Connection {
         attempt.generation >= self.authorization.generation
     }
 
+    /// Whether the attempt's token is the one that would be sent next. Where a provider does not always rotate,
+    /// that can be so across generations.
+    pub fn still_holds_token_of(&self, attempt: &Attempt) -> bool {
+        self.is_of_this_authorization(attempt) && Some(attempt.token) == self.tokens.refresh
+    }
+
     /// Whether nothing has replaced the tokens since the attempt was sent.
     pub fn is_current(&self, attempt: &Attempt) -> bool {
-        attempt.generation == self.generation && Some(attempt.token) == self.tokens.refresh
+        attempt.generation == self.generation && self.still_holds_token_of(attempt)
     }
 
     pub fn has_usable_access_token(&self, now: Timestamp) -> bool {
@@ -172,7 +178,8 @@ impl Connection {
     pub fn needs(&self, token: Fingerprint) -> bool {
         let to_revoke =
             self.revocation.as_ref().is_some_and(|revocation| revocation.pending.contains(&token));
-        let in_use = [self.tokens.access, self.tokens.refresh, self.spare].contains(&Some(token));
+        let in_use =
+            [self.tokens.access, self.tokens.refresh].contains(&Some(token)) || self.spares.contains(&token);
         // A late token can undo an end that nobody chose, and is of no use without the key.
         let is_key = self.authorization.proof_key == Some(token) && !self.was_ended_by_choice();
         to_revoke || is_key || (in_use && self.revoked.is_none())

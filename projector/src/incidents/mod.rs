@@ -1,0 +1,179 @@
+//! Incidents: what the events mean to the people who answer for a connection or a provider.
+
+mod projection;
+mod query;
+mod rules;
+
+use ledger::{
+    Actor, Cause, ConnectionId, Generation, IncidentId, Owner, Position, ProviderName, Tenant, Timestamp,
+    Version, words,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use self::query::{Filter, get, list};
+pub(crate) use self::{projection::Incidents, query::changes, rules::effects};
+
+pub(crate) const NAME: &str = "incidents";
+
+/// It holds only random ids, versions and listed words, so it can be sent anywhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Incident {
+    pub id: IncidentId,
+    pub tenant: Tenant,
+    pub kind: Kind,
+    pub severity: Severity,
+    pub status: IncidentStatus,
+    /// Null for an incident about a whole provider.
+    pub connection_id: Option<ConnectionId>,
+    pub provider: ProviderName,
+    pub owner: Option<Owner>,
+    pub opened_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub acknowledged: Option<Step>,
+    pub resolved: Option<Step>,
+    /// How often it has happened while this incident was open.
+    pub occurrences: u64,
+    pub evidence: Evidence,
+    pub next_step: String,
+}
+
+/// The event that moved an incident on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub at: Timestamp,
+    pub by: Actor,
+    pub version: Version,
+}
+
+/// From the event that opened the incident.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Evidence {
+    pub finding: Finding,
+    pub position: Position,
+    pub version: Version,
+    pub generation: Option<Generation>,
+    /// The version of the `Sent` event concerned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Version>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// How many of our own attempts may have brought the token to the provider.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sends: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<Actor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends_at: Option<Timestamp>,
+}
+
+words!(Kind {
+    ReplayDetected = "replay_detected",
+    TokenCompromised = "token_compromised",
+    OutcomeUncertain = "outcome_uncertain",
+    GrantRevoked = "grant_revoked",
+    GrantExpiring = "grant_expiring",
+    DeadGrantBurst = "dead_grant_burst",
+    ProviderUnavailable = "provider_unavailable",
+    ProviderMisconfigured = "provider_misconfigured",
+});
+
+words!(Severity {
+    Critical = "critical",
+    High = "high",
+    Medium = "medium",
+    Low = "low",
+});
+
+words!(IncidentStatus {
+    Open = "open",
+    Acknowledged = "acknowledged",
+    Resolved = "resolved",
+});
+
+words!(
+    /// What the evidence shows.
+    Finding {
+        /// We sent the token once, so someone else used it too.
+        UsedElsewhere = "used_elsewhere",
+        ResentByUs = "resent_by_us",
+        BroughtByCaller = "brought_by_caller",
+        ReportedCompromised = "reported_compromised",
+        ReplyLost = "reply_lost",
+        RotationLost = "rotation_lost",
+        ExpiredOrWithdrawn = "expired_or_withdrawn",
+        AbsoluteLimit = "absolute_limit",
+        ManyDeadGrants = "many_dead_grants",
+        ProviderFailing = "provider_failing",
+        SettingsRefused = "settings_refused",
+    }
+);
+
+impl Finding {
+    /// The kind and severity of incident that a finding makes, and what to do about it.
+    fn assessment(self) -> (Kind, Severity, &'static str) {
+        use {Finding::*, Kind::*, Severity::*};
+        match self {
+            UsedElsewhere => (
+                ReplayDetected,
+                Critical,
+                "This token was sent from here once, so something else holds it too. Find that copy, review the \
+                 account's activity at the provider, and have the user authorize again.",
+            ),
+            ResentByUs => (
+                ReplayDetected,
+                Medium,
+                "This token was resent from here after a lost reply, which is no sign of theft. Check `reuse` and \
+                 `grace` against the provider's real settings.",
+            ),
+            BroughtByCaller => (
+                ReplayDetected,
+                High,
+                "A caller brought a token that had been replaced. The connection still works. Find where that key's \
+                 service keeps old tokens, and make sure that it sends none to the provider.",
+            ),
+            ReportedCompromised => (
+                TokenCompromised,
+                Critical,
+                "See that the connection's provider_revocation is confirmed, or else revoke the grant at the \
+                 provider. Its access token may work until it expires.",
+            ),
+            ReplyLost => (
+                OutcomeUncertain,
+                High,
+                "This resolves itself if the provider's contract allows a recovery. If it stays open, have the user \
+                 authorize again, or allow one resend with `token-ledger connections resolve`.",
+            ),
+            RotationLost => (
+                GrantRevoked,
+                Medium,
+                "The provider rotated the token and its reply never arrived. Have the user authorize again.",
+            ),
+            ExpiredOrWithdrawn => (
+                GrantRevoked,
+                Low,
+                "The grant expired or its user withdrew consent. Have the user authorize again.",
+            ),
+            AbsoluteLimit => {
+                (GrantExpiring, Low, "Have the user authorize again before the provider ends this grant.")
+            }
+            ManyDeadGrants => (
+                DeadGrantBurst,
+                Critical,
+                "Many grants died at once. Check whether the provider has suspended the client or reset its tokens. \
+                 List them with `token-ledger connections list --status revoked`.",
+            ),
+            ProviderFailing => (
+                ProviderUnavailable,
+                High,
+                "Tokens are kept back until the provider answers again, which resolves this. Check its status and \
+                 the network path to it.",
+            ),
+            SettingsRefused => (
+                ProviderMisconfigured,
+                High,
+                "Correct the provider's settings, most likely the client secret, and send SIGHUP. No grant is lost.",
+            ),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! Applies the rules to the stored incidents. The result does not depend on where batches begin and end.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use ledger::{
+    Actor, ConnectionId, Event, IncidentId, Ledger, Owner, Position, ProviderName, Recorded, Sql, StoreError,
+    Value,
+};
+
+use super::{
+    Evidence, Finding, Incident, IncidentStatus, Kind, NAME, Step,
+    query::{read, select},
+    rules::{Effect, effects},
+};
+use crate::{
+    Error,
+    checkpoint::Checkpoint,
+    runner::{Output, Projection},
+    to_json,
+};
+
+/// This many dead grants at one provider within the window make a burst, which then stands for the rest.
+const BURST_SIZE: usize = 10;
+const BURST_WINDOW: Duration = Duration::from_secs(300);
+const ROWS_PER_STATEMENT: usize = 500;
+
+pub(crate) struct Incidents;
+
+impl Projection for Incidents {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    async fn project(
+        &mut self,
+        ledger: &Ledger,
+        from: Checkpoint,
+        through: Position,
+    ) -> Result<Output, Error> {
+        // Routine refreshes and new connections are nearly all of a ledger, and need not even be read.
+        let wanted = "position > ? AND position <= ? AND type NOT IN ('Requested', 'Sent')
+                      AND (type <> 'Succeeded' OR prior_status <> 'refreshing')
+                      AND (type <> 'Connected' OR version > 1) ORDER BY position";
+        let events = ledger.events(|sql| sql.push(wanted).bind(from.position).bind(through)).await?;
+
+        let mut batch =
+            Batch { ledger, edition: from.edition, touched: BTreeMap::new(), changes: Vec::new() };
+        for recorded in &events {
+            for effect in effects(recorded) {
+                batch.apply(recorded, effect).await?;
+            }
+        }
+        Ok(Output { through, statements: batch.statements() })
+    }
+}
+
+/// The stored incidents, overlaid with those that this batch has changed.
+struct Batch<'a> {
+    ledger: &'a Ledger,
+    edition: i64,
+    touched: BTreeMap<IncidentId, Incident>,
+    changes: Vec<[Value; 4]>,
+}
+
+impl Batch<'_> {
+    async fn apply(&mut self, recorded: &Recorded, effect: Effect) -> Result<(), StoreError> {
+        let step = |by| Some(Step { at: recorded.at, by, version: recorded.version });
+        let resolved =
+            |incident, by| Incident { status: IncidentStatus::Resolved, resolved: step(by), ..incident };
+        match effect {
+            Effect::Report(evidence) => self.report(recorded, evidence).await?,
+            Effect::Clear(kinds) => {
+                for incident in self.unresolved(recorded).await? {
+                    if kinds.contains(&incident.kind) {
+                        self.announce(recorded, resolved(incident, Actor::System));
+                    }
+                }
+            }
+            Effect::Acknowledge(id, by) => {
+                if let Some(incident) =
+                    self.get(id).await?.filter(|incident| incident.status == IncidentStatus::Open)
+                {
+                    let status = IncidentStatus::Acknowledged;
+                    self.announce(recorded, Incident { status, acknowledged: step(by), ..incident });
+                }
+            }
+            Effect::Resolve(id, by) => {
+                if let Some(incident) = self.get(id).await?.filter(|incident| incident.resolved.is_none()) {
+                    self.announce(recorded, resolved(incident, by));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn report(&mut self, recorded: &Recorded, evidence: Evidence) -> Result<(), StoreError> {
+        let is_same = |incident: &Incident| incident.evidence.finding == evidence.finding;
+        if let Some(incident) = self.unresolved(recorded).await?.into_iter().find(is_same) {
+            self.recur(recorded, incident);
+            return Ok(());
+        }
+        let (provider, owner) = self.responsibility(recorded).await?;
+        let mut incident = open(recorded, provider, owner, evidence.clone());
+        if evidence.finding == Finding::ExpiredOrWithdrawn {
+            let mut recent = self.recent_dead_grants(&incident).await?;
+            let is_burst = |incident: &Incident| incident.kind == Kind::DeadGrantBurst;
+            if let Some(burst) =
+                recent.iter().find(|incident| is_burst(incident) && incident.resolved.is_none())
+            {
+                self.recur(recorded, burst.clone());
+                return Ok(());
+            }
+            recent.retain(|incident| !is_burst(incident));
+            if recent.len() + 1 >= BURST_SIZE {
+                let evidence = Evidence { finding: Finding::ManyDeadGrants, ..evidence };
+                let burst = open(recorded, incident.provider, None, evidence);
+                incident = Incident { connection_id: None, occurrences: recent.len() as u64 + 1, ..burst };
+            }
+        }
+        self.announce(recorded, incident);
+        Ok(())
+    }
+
+    /// Only each doubling is announced, so a thousand repeats make ten alerts.
+    fn recur(&mut self, recorded: &Recorded, mut incident: Incident) {
+        incident.occurrences += 1;
+        incident.updated_at = recorded.at;
+        if incident.occurrences.is_power_of_two() {
+            self.announce(recorded, incident);
+        } else {
+            self.touched.insert(incident.id, incident);
+        }
+    }
+
+    fn announce(&mut self, recorded: &Recorded, mut incident: Incident) {
+        incident.updated_at = recorded.at;
+        self.changes.push([
+            self.edition.into(),
+            recorded.position.into(),
+            incident.id.into(),
+            to_json(&incident).into(),
+        ]);
+        self.touched.insert(incident.id, incident);
+    }
+
+    async fn get(&self, id: IncidentId) -> Result<Option<Incident>, StoreError> {
+        let stored = select(self.edition).push("AND id = ?").bind(id);
+        Ok(self.find(stored, |incident| incident.id == id).await?.pop())
+    }
+
+    /// Those about the event's own connection or provider.
+    async fn unresolved(&self, recorded: &Recorded) -> Result<Vec<Incident>, StoreError> {
+        let stored = select(self.edition).push("AND status <> 'resolved'");
+        let mut found = match &recorded.event {
+            Event::ProviderDown { provider, .. } | Event::ProviderUp { provider } => {
+                let stored = stored
+                    .push("AND tenant = ? AND kind IN ('provider_unavailable', 'provider_misconfigured')");
+                let stored = stored.bind(recorded.tenant.as_str());
+                let is_wanted = |incident: &Incident| {
+                    (&incident.tenant, &incident.provider, incident.connection_id)
+                        == (&recorded.tenant, provider, None)
+                };
+                self.find(stored, is_wanted).await?
+            }
+            _ => {
+                let id = ConnectionId::from(recorded.stream);
+                self.find(stored.push("AND connection = ?").bind(id), |incident| {
+                    incident.connection_id == Some(id)
+                })
+                .await?
+            }
+        };
+        found.retain(|incident| incident.resolved.is_none());
+        Ok(found)
+    }
+
+    async fn recent_dead_grants(&self, like: &Incident) -> Result<Vec<Incident>, StoreError> {
+        let since = like.opened_at - BURST_WINDOW;
+        let stored = select(self.edition)
+            .push("AND tenant = ? AND kind IN ('grant_revoked', 'dead_grant_burst') AND provider = ? AND updated_ms >= ?")
+            .bind(like.tenant.as_str())
+            .bind(like.provider.as_str())
+            .bind(since);
+        let is_wanted = |incident: &Incident| {
+            let is_recent = match incident.evidence.finding {
+                Finding::ExpiredOrWithdrawn => incident.opened_at >= since && incident.updated_at >= since,
+                Finding::ManyDeadGrants => incident.updated_at >= since,
+                _ => false,
+            };
+            is_recent && (&incident.tenant, &incident.provider) == (&like.tenant, &like.provider)
+        };
+        self.find(stored, is_wanted).await
+    }
+
+    /// `stored` must select at least what `is_wanted` accepts.
+    async fn find(
+        &self,
+        stored: Sql,
+        is_wanted: impl Fn(&Incident) -> bool,
+    ) -> Result<Vec<Incident>, StoreError> {
+        let mut found = read(self.ledger, stored).await?;
+        found.retain(|incident| is_wanted(incident) && !self.touched.contains_key(&incident.id));
+        found.extend(self.touched.values().filter(|incident| is_wanted(incident)).cloned());
+        found.sort_by_key(|incident| incident.evidence.position);
+        Ok(found)
+    }
+
+    /// The provider and owner as they were at the event, which a later authorization must not alter.
+    async fn responsibility(&self, recorded: &Recorded) -> Result<(ProviderName, Option<Owner>), StoreError> {
+        if let Event::ProviderDown { provider, .. } = &recorded.event {
+            return Ok((provider.clone(), None));
+        }
+        let latest = "stream = ? AND version <= ? AND type = 'Connected' ORDER BY version DESC LIMIT 1";
+        let mut found =
+            self.ledger.events(|sql| sql.push(latest).bind(recorded.stream).bind(recorded.version)).await?;
+        match found.pop().map(|found| found.event) {
+            Some(Event::Connected { provider, owner, .. }) => Ok((provider, owner)),
+            _ => Err(StoreError::Damaged(format!("no authorization precedes event {}", recorded.position))),
+        }
+    }
+
+    fn statements(self) -> Vec<Sql> {
+        let rows: Vec<_> = self.touched.values().map(|incident| values(incident, self.edition)).collect();
+        let incidents = rows.chunks(ROWS_PER_STATEMENT).map(|rows| {
+            Sql::new("INSERT INTO incidents").values(rows.to_vec()).push(
+                "ON CONFLICT (edition, id) DO UPDATE
+                 SET updated_ms = excluded.updated_ms, status = excluded.status, body = excluded.body",
+            )
+        });
+        let changes = self.changes.chunks(ROWS_PER_STATEMENT);
+        incidents
+            .chain(changes.map(|rows| Sql::new("INSERT INTO incident_changes").values(rows.to_vec())))
+            .collect()
+    }
+}
+
+/// An incident takes the id of the event that opens it, and so keeps it through a rebuild.
+fn open(recorded: &Recorded, provider: ProviderName, owner: Option<Owner>, evidence: Evidence) -> Incident {
+    let (kind, severity, next_step) = evidence.finding.assessment();
+    Incident {
+        id: recorded.id.into(),
+        tenant: recorded.tenant.clone(),
+        kind,
+        severity,
+        status: IncidentStatus::Open,
+        connection_id: recorded.standing.map(|_| recorded.stream.into()),
+        provider,
+        owner,
+        opened_at: recorded.at,
+        updated_at: recorded.at,
+        acknowledged: None,
+        resolved: None,
+        occurrences: 1,
+        evidence,
+        next_step: next_step.to_owned(),
+    }
+}
+
+fn values(incident: &Incident, edition: i64) -> [Value; 11] {
+    [
+        edition.into(),
+        incident.id.into(),
+        incident.evidence.position.into(),
+        incident.updated_at.into(),
+        incident.connection_id.map(uuid::Uuid::from).into(),
+        incident.tenant.as_str().into(),
+        incident.kind.as_str().into(),
+        incident.status.as_str().into(),
+        incident.provider.as_str().into(),
+        incident.owner.as_ref().map(Owner::as_str).into(),
+        to_json(incident).into(),
+    ]
+}

@@ -1,0 +1,186 @@
+//! The current token view: one row for each connection, with no secret and no name.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use ledger::{
+    Connection, ConnectionId, Event, Ledger, Owner, Position, ProviderName, Record, Recorded, Sql, Standing,
+    Status, StoreError, Tenant, Timestamp, Value,
+};
+
+use crate::{
+    Error,
+    checkpoint::Checkpoint,
+    runner::{Output, Projection},
+    to_json,
+};
+
+pub(crate) const NAME: &str = "view";
+const ROWS_PER_STATEMENT: usize = 500;
+
+pub(crate) struct View;
+
+impl Projection for View {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    async fn project(
+        &mut self,
+        ledger: &Ledger,
+        from: Checkpoint,
+        through: Position,
+    ) -> Result<Output, Error> {
+        // `Requested` always has its `Sent` right behind it.
+        let wanted =
+            "position > ? AND position <= ? AND status IS NOT NULL AND type <> 'Requested' ORDER BY position";
+        let events = ledger.events(|sql| sql.push(wanted).bind(from.position).bind(through)).await?;
+
+        let mut patches = BTreeMap::new();
+        for recorded in &events {
+            if let Some(standing) = recorded.standing {
+                patches
+                    .entry(recorded.stream)
+                    .or_insert_with(|| Patch::new(recorded, standing))
+                    .take(recorded, standing);
+            }
+        }
+        let patches: Vec<_> = patches.into_values().collect();
+        let statements = patches.chunks(ROWS_PER_STATEMENT).map(|patches| upsert(patches, from.edition));
+        Ok(Output { through, statements: statements.collect() })
+    }
+}
+
+/// What a run of events says of one connection. What it does not say stays as the row has it.
+struct Patch<'a> {
+    last: &'a Recorded,
+    standing: Standing,
+    authorized: Option<(&'a ProviderName, &'a Option<Owner>)>,
+    scopes: Option<&'a [String]>,
+    expires_at: Option<Timestamp>,
+    last_success_at: Option<Timestamp>,
+    is_erased: bool,
+}
+
+impl<'a> Patch<'a> {
+    fn new(last: &'a Recorded, standing: Standing) -> Self {
+        Self {
+            last,
+            standing,
+            authorized: None,
+            scopes: None,
+            expires_at: None,
+            last_success_at: None,
+            is_erased: false,
+        }
+    }
+
+    fn take(&mut self, recorded: &'a Recorded, standing: Standing) {
+        if self.is_erased {
+            return;
+        }
+        (self.last, self.standing) = (recorded, standing);
+        match &recorded.event {
+            Event::Connected { provider, owner, tokens, .. } => {
+                self.authorized = Some((provider, owner));
+                self.scopes = Some(tokens.scopes.as_deref().unwrap_or_default());
+                self.expires_at = tokens.expires_at;
+            }
+            Event::Succeeded { tokens, .. } => {
+                self.scopes = tokens.scopes.as_deref().or(self.scopes);
+                self.expires_at = tokens.expires_at;
+                self.last_success_at = Some(recorded.at);
+            }
+            Event::Erased { .. } => self.is_erased = true,
+            _ => {}
+        }
+    }
+
+    fn values(&self, edition: i64) -> [Value; 12] {
+        [
+            edition.into(),
+            self.last.stream.into(),
+            self.standing.generation.into(),
+            self.last.version.into(),
+            self.last.position.into(),
+            self.expires_at.map(Timestamp::ms).into(),
+            self.last_success_at.map(Timestamp::ms).into(),
+            self.last.tenant.as_str().into(),
+            if self.is_erased { "erased" } else { self.standing.status.as_str() }.into(),
+            self.authorized.map(|(provider, _)| provider.as_str()).into(),
+            self.authorized.and_then(|(_, owner)| owner.as_ref()).map(Owner::as_str).into(),
+            self.scopes.map(|scopes| to_json(&scopes)).into(),
+        ]
+    }
+}
+
+fn upsert(patches: &[Patch], edition: i64) -> Sql {
+    Sql::new("INSERT INTO token_view AS v").values(patches.iter().map(|patch| patch.values(edition))).push(
+        "ON CONFLICT (edition, tenant, id) DO UPDATE SET
+             generation = excluded.generation, version = excluded.version, position = excluded.position,
+             status = excluded.status,
+             expires_ms = CASE WHEN excluded.generation = v.generation THEN v.expires_ms ELSE excluded.expires_ms END,
+             last_success_ms = coalesce(excluded.last_success_ms, v.last_success_ms),
+             provider = coalesce(excluded.provider, v.provider),
+             owner = CASE WHEN excluded.provider IS NULL THEN v.owner ELSE excluded.owner END,
+             scopes = coalesce(excluded.scopes, v.scopes)
+         WHERE v.status <> 'erased'",
+    )
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub provider: Option<ProviderName>,
+    pub owner: Option<Owner>,
+    pub status: Option<Status>,
+}
+
+impl Filter {
+    fn rows(&self, sql: Sql, tenant: &Tenant, edition: i64) -> Sql {
+        let sql = sql.push(
+            "SELECT v.id FROM token_view v WHERE v.edition = ? AND v.tenant = ? AND v.status <> 'erased'",
+        );
+        // Spelled out, or the planner cannot tell that the index of the few inactive ones will do.
+        let is_rare = self.status.is_some_and(|status| status != Status::Active);
+        sql.bind(edition)
+            .bind(tenant.as_str())
+            .push(if is_rare { "AND v.status <> 'active'" } else { "" })
+            .and("v.status = ?", self.status.map(Status::as_str))
+            .and("v.provider = ?", self.provider.as_ref().map(ProviderName::as_str))
+            .and("v.owner = ?", self.owner.as_ref().map(Owner::as_str))
+    }
+}
+
+/// Where a page of connections begins, which also sets their order.
+pub enum Start<'a> {
+    /// Oldest first.
+    After(Option<ConnectionId>),
+    /// Those whose names begin so, by name.
+    Named { prefix: &'a str, after: Option<&'a str> },
+}
+
+/// The view only picks the connections. What is shown of each is read from its own record.
+pub async fn list(
+    ledger: &Ledger,
+    tenant: &Tenant,
+    filter: &Filter,
+    start: Start<'_>,
+    limit: u32,
+) -> Result<Vec<Record<Connection>>, StoreError> {
+    let edition = Checkpoint::caught_up(ledger, NAME).await?.edition;
+    let narrow = |sql: Sql| match start {
+        Start::After(after) => filter
+            .rows(sql.push("AND id IN ("), tenant, edition)
+            .and("v.id > ?", after)
+            .push("ORDER BY v.id LIMIT ?) ORDER BY id"),
+        Start::Named { prefix, after } => {
+            let sql = sql.push("AND tenant = ? AND name >= ? AND name < ?").bind(tenant.as_str());
+            let sql = sql.bind(prefix).bind(format!("{prefix}{}", char::MAX)).and("name > ?", after);
+            filter
+                .rows(sql.push("AND EXISTS ("), tenant, edition)
+                .push("AND v.id = streams.id) ORDER BY name LIMIT ?")
+        }
+    };
+    ledger.scan(|sql| narrow(sql).bind(i64::from(limit))).await
+}

@@ -1,0 +1,79 @@
+//! Every decision about a connection, with no I/O, no clock and no secret.
+//!
+//! | Question | Module |
+//! |---|---|
+//! | A caller wants a token: serve, wait, refresh or refuse? | `serve` |
+//! | With no caller present, what is due next, and when? | `duty` |
+//! | What does the provider's answer mean? | `outcome` |
+//! | May this authorization be stored, or this connection be ended? | `lifecycle` |
+
+mod duty;
+mod lifecycle;
+mod outcome;
+mod serve;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use ledger::{Actor, Attempt, Connection, Event, NodeId, Timestamp, Why};
+
+pub use self::{
+    duty::Duty,
+    lifecycle::{Custody, Novelty, custody},
+    serve::{Response, Want},
+};
+use crate::Contract;
+
+/// All that a decision may look at.
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub connection: &'a Connection,
+    pub contract: Contract,
+    pub now: Timestamp,
+}
+
+impl Situation<'_> {
+    /// The events that take the lease. They must be committed before the token leaves (G5). Nothing, if the
+    /// reason for sending has run out while the attempt waited for its turn.
+    pub fn begin(&self, why: Why, by: Actor, node: NodeId) -> Option<[Event; 2]> {
+        if why == Why::InsideGrace && self.last_grace_send(self.connection.doubt.as_ref()?.since)? < self.now
+        {
+            return None;
+        }
+        let token = self.connection.tokens.refresh?;
+        let deadline = self.now + self.contract.lease();
+        let listen_until = deadline + self.contract.late_answer_wait;
+        Some([Event::Requested { by, why }, Event::Sent { node, token, deadline, listen_until }])
+    }
+
+    /// The last moment at which a resend's whole lease still lies inside the grace window.
+    fn last_grace_send(&self, first_send: Timestamp) -> Option<Timestamp> {
+        Some(first_send + self.contract.grace? - self.contract.lease())
+    }
+
+    /// Attempts that could still bring a successor of the current token.
+    fn listeners(&self) -> impl Iterator<Item = &Attempt> {
+        let attempts = self.connection.attempts.iter();
+        attempts.filter(|attempt| self.connection.is_current(attempt) && self.now < attempt.listen_until)
+    }
+
+    /// A share of `whole` between two bounds. It differs from token to token, which spreads connections out,
+    /// yet is the same on every node, because it comes from the token's fingerprint.
+    fn spread(&self, whole: Duration, least: f64, most: f64) -> Duration {
+        let tokens = &self.connection.tokens;
+        let [a, b, ..] = tokens.refresh.or(tokens.access).unwrap_or_default().0;
+        whole.mul_f64(least + (most - least) * f64::from(u16::from_be_bytes([a, b])) / f64::from(u16::MAX))
+    }
+
+    /// Doubles from half a second with each failure, less up to half of itself.
+    fn pause_after(&self, failures: u32, longest: Duration) -> Duration {
+        self.spread(longest.min(Duration::from_millis(500 << failures.min(20))), 0.5, 1.0)
+    }
+}
+
+/// Whether an attempt may still be sent once its commit is confirmed. After a slow commit or a pause it may
+/// not: other nodes would give it up for lost while it was on its way.
+pub fn is_in_time(attempt: &Attempt, now: Timestamp) -> bool {
+    attempt.deadline.since(now) >= attempt.deadline.since(attempt.sent_at) / 2
+}

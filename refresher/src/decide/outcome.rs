@@ -1,0 +1,182 @@
+//! What a provider's answer means, whether it comes in time or long after (G3).
+
+use std::time::Duration;
+
+use ledger::{
+    Attempt, AttemptId, Cause, Event, Fate, Fingerprint, ReplaySource, RevocationStatus, RevokeReason,
+    Timestamp, TokenSet,
+};
+
+use super::Situation;
+use crate::{Answer, RevocationAnswer};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_BACKGROUND_PAUSE: Duration = Duration::from_secs(3600);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+/// With their pauses, about a day.
+const MAX_REVOCATION_TRIES: u32 = 40;
+
+impl Situation<'_> {
+    /// The events for a sender's last word. None, if that is already recorded, so saving can safely be repeated.
+    pub fn conclude(&self, id: AttemptId, answer: &Answer<TokenSet>) -> Vec<Event> {
+        let connection = self.connection;
+        let Some(attempt) = connection.attempt(id) else { return Vec::new() };
+        let is_open = connection.revoked.is_none() && connection.still_holds_token_of(attempt);
+        match *answer {
+            Answer::Tokens(ref tokens) => vec![self.take_tokens(attempt, tokens)],
+            Answer::Refused { cause, retry_after } => vec![Event::Failed {
+                attempt: id,
+                cause,
+                late: self.is_late(attempt),
+                retry_at: is_open.then(|| self.retry_at(attempt, cause, retry_after)),
+            }],
+            Answer::Unknown { cause, retry_after } if is_open && !attempt.lapsed => {
+                // Waiting as long as asked is not worth the grace window, which is the only safe way back.
+                let retry_after = retry_after.map(|asked| asked.min(self.grace_left(attempt) / 2));
+                vec![Event::Uncertain {
+                    attempt: id,
+                    cause,
+                    retry_at: Some(self.retry_at(attempt, cause, retry_after)),
+                }]
+            }
+            Answer::Dead { reused } if is_open && connection.is_current(attempt) => {
+                self.take_dead(attempt, reused)
+            }
+            _ => vec![Event::LateAnswer { attempt: id, cause: answer.cause(), tokens: None, fate: None }],
+        }
+    }
+
+    fn take_tokens(&self, attempt: &Attempt, tokens: &TokenSet) -> Event {
+        let connection = self.connection;
+        let successor = tokens
+            .refresh
+            .filter(|token| ![Some(attempt.token), connection.tokens.refresh].contains(&Some(*token)));
+        let set_aside = |fate| Event::LateAnswer {
+            attempt: attempt.id,
+            cause: None,
+            tokens: Some(TokenSet { refresh: successor, ..tokens.clone() }),
+            fate: Some(fate),
+        };
+        let make_current = || Event::Succeeded {
+            attempt: attempt.id,
+            tokens: TokenSet {
+                refresh: successor,
+                scopes: tokens.scopes.clone().filter(|_| tokens.scopes != connection.tokens.scopes),
+                ..tokens.clone()
+            },
+            late: self.is_late(attempt),
+            retry_at: tokens.access.is_none().then(|| self.retry_at(attempt, Cause::Unreadable, None)),
+        };
+
+        // Revoking it could end the authorization that replaced it.
+        if !connection.is_of_this_authorization(attempt) {
+            return set_aside(Fate::Discard);
+        }
+        if connection.was_ended_by_choice() {
+            let is_wanted = connection.revocation.is_some() && self.can_tell_provider();
+            return set_aside(if is_wanted { Fate::Revoke } else { Fate::Discard });
+        }
+        let is_given_up = connection.revoked.is_some();
+        match successor {
+            Some(_) if is_given_up || connection.still_holds_token_of(attempt) => make_current(),
+            Some(token) if !connection.spares.contains(&token) => set_aside(Fate::Spare),
+            None if !is_given_up && connection.is_current(attempt) => make_current(),
+            _ => set_aside(Fate::Discard),
+        }
+    }
+
+    fn take_dead(&self, attempt: &Attempt, reused: bool) -> Vec<Event> {
+        let connection = self.connection;
+        let counted = connection.doubt.as_ref().map_or(0, |doubt| doubt.sends);
+        let in_flight = connection.lease().is_some_and(|other| other.id != attempt.id);
+        let other_sends = counted.saturating_sub(attempt.lapsed.into()) + u32::from(in_flight);
+
+        let mut events = Vec::new();
+        if reused {
+            let (source, token) = (ReplaySource::Provider, attempt.token);
+            events.push(Event::ReplayDetected { source, token, sends: other_sends + 1, by: None });
+        }
+        if self.listeners().any(|other| other.id != attempt.id) {
+            // That other attempt may be what spent the token, and may yet bring its successor.
+            events.push(Event::Uncertain { attempt: attempt.id, cause: Cause::DeadGrant, retry_at: None });
+            return events;
+        }
+        if !connection.spares.is_empty() {
+            let late = self.is_late(attempt);
+            events.push(Event::Failed { attempt: attempt.id, cause: Cause::DeadGrant, late, retry_at: None });
+        }
+        events.push(self.give_up(Some(attempt.id), other_sends, reused));
+        events
+    }
+
+    /// The current token is dead for certain, and no successor is on its way.
+    pub(super) fn give_up(&self, attempt: Option<AttemptId>, lost_sends: u32, reused: bool) -> Event {
+        if !self.connection.spares.is_empty() {
+            return Event::SpareTaken;
+        }
+        let reason = match (lost_sends, reused) {
+            (0, false) => RevokeReason::DeadGrant,
+            (0, true) => RevokeReason::Replay,
+            _ => RevokeReason::LostRotation,
+        };
+        Event::Revoked { reason, attempt, by: None, provider_revocation: None }
+    }
+
+    pub fn conclude_introspection(&self, active: Option<bool>) -> Event {
+        let retry_at = active.is_none().then(|| self.now + self.pause_after(self.failures(), LONGEST_PAUSE));
+        Event::Introspected { active, retry_at }
+    }
+
+    /// Nothing, if a new authorization has cancelled the revocation meanwhile.
+    pub fn conclude_revocation(&self, token: Fingerprint, answer: RevocationAnswer) -> Option<Event> {
+        let tries = self
+            .connection
+            .revocation
+            .as_ref()
+            .filter(|revocation| revocation.pending.contains(&token))?
+            .tries;
+        let (outcome, retry_at) = match answer {
+            RevocationAnswer::Confirmed => (RevocationStatus::Confirmed, None),
+            RevocationAnswer::Unsupported => (RevocationStatus::Unsupported, None),
+            RevocationAnswer::TryAgain { .. } if tries >= MAX_REVOCATION_TRIES => {
+                (RevocationStatus::Failed, None)
+            }
+            RevocationAnswer::TryAgain { retry_after } => {
+                let pause = self.pause_after(tries, LONGEST_BACKGROUND_PAUSE);
+                (RevocationStatus::Pending, Some(self.now + honouring(retry_after, pause)))
+            }
+        };
+        Some(Event::ProviderRevocation { token, outcome, retry_at })
+    }
+
+    fn retry_at(&self, attempt: &Attempt, cause: Cause, retry_after: Option<Duration>) -> Timestamp {
+        if cause == Cause::NonceRequired && self.connection.backoff.is_none_or(|last| last.cause != cause) {
+            return self.now;
+        }
+        let mut pause = self.pause_after(self.failures(), LONGEST_PAUSE);
+        if cause.casts_doubt() || self.connection.doubt.is_some() {
+            pause = pause.min((self.grace_left(attempt) / 4).max(Duration::from_millis(50)));
+        }
+        self.now + honouring(retry_after, pause)
+    }
+
+    /// How long a resend can wait and still be inside the window. Without one, there is no hurry.
+    fn grace_left(&self, attempt: &Attempt) -> Duration {
+        let first_send = self.connection.doubt.as_ref().map_or(attempt.sent_at, |doubt| doubt.since);
+        self.last_grace_send(first_send)
+            .filter(|last| self.now < *last)
+            .map_or(Duration::MAX, |last| last.since(self.now))
+    }
+
+    fn failures(&self) -> u32 {
+        self.connection.backoff.map_or(0, |backoff| backoff.failures)
+    }
+
+    fn is_late(&self, attempt: &Attempt) -> bool {
+        attempt.lapsed || attempt.deadline < self.now
+    }
+}
+
+fn honouring(retry_after: Option<Duration>, pause: Duration) -> Duration {
+    pause.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER))
+}

@@ -1,0 +1,218 @@
+//! Storing an authorization that a caller brings. No provider is called.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use ledger::{
+    Actor, AttemptId, Claim, Connection, ConnectionId, Details, Event, Fingerprint, Name, Owner,
+    ProviderName, Record, ReplaySource, Secrets, Tenant, Timestamp, Token, TokenSet, Version,
+};
+
+use super::{Refresher, Stored};
+use crate::{
+    Refusal,
+    decide::{self, Custody, Novelty},
+};
+
+/// How far past a token's arrival its sends are looked for.
+const EVIDENCE_EVENTS: u32 = 1000;
+
+/// An authorization as a caller brings it. Settings that are left out stay as the connection has them.
+pub struct Offer {
+    pub provider: ProviderName,
+    pub refresh_token: Option<Token>,
+    pub access_token: Option<Token>,
+    pub expires_at: Option<Timestamp>,
+    pub authorized_at: Option<Timestamp>,
+    pub scopes: Option<Vec<String>>,
+    pub owner: Option<Owner>,
+    pub params: Option<BTreeMap<String, String>>,
+    pub refresh_params: Option<BTreeMap<String, String>>,
+    pub extra: serde_json::Map<String, serde_json::Value>,
+    pub proof_key: Option<Token>,
+    /// The access token works only with a proof by that key.
+    pub bound: bool,
+    pub standby: bool,
+}
+
+pub enum Precondition {
+    None,
+    Absent,
+    Present,
+    OneOf(Vec<Version>),
+}
+
+impl Precondition {
+    fn holds(&self, version: Option<Version>) -> bool {
+        match self {
+            Self::None => true,
+            Self::Absent => version.is_none(),
+            Self::Present => version.is_some(),
+            Self::OneOf(versions) => version.is_some_and(|version| versions.contains(&version)),
+        }
+    }
+}
+
+pub enum Connected {
+    Created(Stored),
+    Reauthorized(Stored),
+    Unchanged(Stored),
+}
+
+impl Refresher {
+    pub async fn connect(
+        &self,
+        tenant: &Tenant,
+        name: &Name,
+        offer: &Offer,
+        precondition: &Precondition,
+        by: Actor,
+    ) -> Result<Connected, Refusal> {
+        loop {
+            let existing = self.ledger.find(tenant, name).await?;
+            if !precondition.holds(existing.as_ref().map(|record| record.version)) {
+                return Err(Refusal::PreconditionFailed);
+            }
+            let blank =
+                || Arc::new(Record::new(ConnectionId::generate(), tenant.clone(), Some(name.clone())));
+            if let Some(connected) = self.try_connect(existing.unwrap_or_else(blank), offer, by).await? {
+                return Ok(connected);
+            }
+            self.ledger.catch_up().await?;
+        }
+    }
+
+    /// Nothing, if another commit came first.
+    async fn try_connect(
+        &self,
+        record: Stored,
+        offer: &Offer,
+        by: Actor,
+    ) -> Result<Option<Connected>, Refusal> {
+        let provider = self.upstream(&offer.provider).map_err(|_| self.unknown_provider())?.provider;
+        let (keyring, now, before) = (self.ledger.keyring(), self.ledger.now(), &record.state);
+        let mut secrets = Secrets::default();
+        secrets.details = details(offer, &record);
+        provider.check(&secrets.details, offer.proof_key.as_ref()).map_err(Refusal::Invalid)?;
+
+        let mut hold = |token: &Option<Token>| {
+            token.clone().map(|token| secrets.hold_new(keyring, &record.tenant, token))
+        };
+        let (access, refresh, proof_key) =
+            (hold(&offer.access_token), hold(&offer.refresh_token), hold(&offer.proof_key));
+        let origin = refresh
+            .or(access)
+            .ok_or_else(|| Refusal::Invalid("refresh_token: this field is missing".into()))?;
+        let client = keyring.fingerprint(&record.tenant, provider.client_id());
+        let owner = offer.owner.clone().or_else(|| before.owner.clone());
+
+        let (new, old) = (&secrets.details, &record.secrets.details);
+        let has_same_settings = (&offer.provider, &owner, client, proof_key)
+            == (&before.provider, &before.owner, before.authorization.client, before.authorization.proof_key)
+            && (&new.params, &new.refresh_params) == (&old.params, &old.refresh_params);
+        let claim = match (self.situation(before).novelty(origin, has_same_settings)?, refresh) {
+            (Novelty::Repeated, _) => return Ok(Some(Connected::Unchanged(record))),
+            (Novelty::New, Some(token)) => Some(self.claim(token, by).await?),
+            (Novelty::New, None) | (Novelty::Amended, _) => None,
+        };
+
+        // An access token that cannot be refreshed is served until it is said to have expired.
+        let assumed_expiry = refresh.map(|_| now + provider.contract().default_lifetime);
+        let tokens = TokenSet {
+            access,
+            refresh,
+            issued_at: now,
+            expires_at: access.and(offer.expires_at.or(assumed_expiry)),
+            refresh_expires_at: None,
+            scopes: offer.scopes.clone(),
+            bound: offer.bound,
+        };
+        let mut draft = record.draft(now).with([Event::Connected {
+            provider: offer.provider.clone(),
+            owner,
+            client,
+            tokens,
+            proof_key,
+            authorized_at: offer.authorized_at.unwrap_or(now),
+            standby: offer.standby,
+            by,
+        }]);
+        draft.claim = claim;
+        *draft.secrets() = secrets;
+        let connected =
+            if record.version == Version(0) { Connected::Created } else { Connected::Reauthorized };
+        Ok(self.commit(draft).await?.map(connected))
+    }
+
+    /// Makes sure that no connection of the tenant has, or has spent, this refresh token.
+    async fn claim(&self, token: Fingerprint, by: Actor) -> Result<Claim, Refusal> {
+        let sightings = self.ledger.sightings(token).await?;
+        if !sightings.is_empty() {
+            // The holder may have got the token only after this request caught up.
+            self.ledger.catch_up().await?;
+        }
+        for &(id, version) in sightings.iter().rev() {
+            let holder = self.ledger.reread::<Connection>(id).await?;
+            match decide::custody(&holder.state, token) {
+                Custody::Released => {}
+                Custody::Holds => return Err(Refusal::TokenInUse),
+                Custody::Ended => return Err(Refusal::ReauthorizationRequired),
+                Custody::Replaced => {
+                    self.record_replay(holder, token, version, by).await?;
+                    return Err(Refusal::TokenAlreadySpent);
+                }
+            }
+        }
+        Ok(Claim { token, sightings: sightings.len() })
+    }
+
+    async fn record_replay(
+        &self,
+        holder: Stored,
+        token: Fingerprint,
+        arrived: Version,
+        by: Actor,
+    ) -> Result<(), Refusal> {
+        let mut sends: Vec<AttemptId> = Vec::new();
+        for recorded in self.ledger.history(holder.id.into(), arrived, EVIDENCE_EVENTS).await? {
+            match recorded.event {
+                Event::Sent { token: sent, .. } if sent == token => sends.push(recorded.version),
+                Event::Failed { attempt, .. } => sends.retain(|send| *send != attempt),
+                _ => {}
+            }
+        }
+        let event = Event::ReplayDetected {
+            source: ReplaySource::Caller,
+            token,
+            sends: sends.len() as u32,
+            by: Some(by),
+        };
+        let recorded = self.update(holder, |_, draft| {
+            draft.push(event.clone());
+            Ok(())
+        });
+        recorded.await.map(drop)
+    }
+
+    fn unknown_provider(&self) -> Refusal {
+        let known: Vec<_> = self.providers().iter().map(|provider| provider.name().to_string()).collect();
+        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        Refusal::Invalid(format!(
+            "provider: the server's config has no such [providers.*] table (it has: {known})"
+        ))
+    }
+}
+
+fn details(offer: &Offer, record: &Stored) -> Details {
+    let old = &record.secrets.details;
+    let is_same_provider = offer.provider == record.state.provider;
+    let given_or_kept = |given: &Option<BTreeMap<_, _>>, old: &BTreeMap<_, _>| {
+        given.clone().or_else(|| is_same_provider.then(|| old.clone())).unwrap_or_default()
+    };
+    Details {
+        extra: offer.extra.clone(),
+        params: given_or_kept(&offer.params, &old.params),
+        refresh_params: given_or_kept(&offer.refresh_params, &old.refresh_params),
+        label: None,
+        notes: old.notes.clone(),
+    }
+}

@@ -1,0 +1,84 @@
+//! Ending a connection, and operators' decisions about one.
+
+use std::{sync::Arc, time::Duration};
+
+use ledger::{Actor, Connection, RevocationStatus, RevokeReason};
+
+use super::{Refresher, Stored};
+use crate::Refusal;
+
+/// How long a caller is kept for the provider's confirmation, which the sweep sees to in any case.
+const CONFIRMATION_WAIT: Duration = Duration::from_millis(500);
+
+impl Refresher {
+    pub async fn revoke(
+        self: &Arc<Self>,
+        record: Stored,
+        reason: RevokeReason,
+        by: Actor,
+    ) -> Result<Stored, Refusal> {
+        let revoked = self.update(record, |situation, draft| {
+            draft.extend(situation.revoke(reason, by));
+            Ok::<_, Refusal>(())
+        });
+        Ok(self.tell_provider(revoked.await?).await)
+    }
+
+    pub async fn erase(
+        self: &Arc<Self>,
+        record: Stored,
+        revoke_at_provider: bool,
+        by: Actor,
+    ) -> Result<(), Refusal> {
+        let erased = self.update(record, |situation, draft| {
+            if situation.connection.erased {
+                return Err(Refusal::NotFound);
+            }
+            draft.extend(situation.erase(revoke_at_provider, by));
+            Ok(())
+        });
+        self.tell_provider(erased.await?).await;
+        Ok(())
+    }
+
+    pub async fn activate(&self, record: Stored, by: Actor) -> Result<Stored, Refusal> {
+        self.update(record, |situation, draft| situation.activate(by).map(|event| draft.extend(event))).await
+    }
+
+    /// Allows one more send of a token in doubt. The sweep then makes it.
+    pub async fn allow_resend(
+        &self,
+        record: Stored,
+        note: Option<&str>,
+        by: Actor,
+    ) -> Result<Stored, Refusal> {
+        let allowed = self.update(record, |situation, draft| {
+            if let Some(event) = situation.allow_resend(by)? {
+                draft.push(event);
+                let version = draft.version();
+                draft.secrets().details.notes.extend(note.map(|note| (version, note.to_owned())));
+            }
+            Ok(())
+        });
+        allowed.await
+    }
+
+    pub fn is_held(&self, connection: &Connection) -> bool {
+        self.situation(connection).is_held()
+    }
+
+    async fn tell_provider(self: &Arc<Self>, record: Stored) -> Stored {
+        if record.state.provider_revocation() != Some(RevocationStatus::Pending) {
+            return record;
+        }
+        let (refresher, id) = (self.clone(), record.id);
+        let told = self.attempts.spawn(async move {
+            refresher.attend(id).await?;
+            refresher.ledger.reread(id).await
+        });
+        match tokio::time::timeout(CONFIRMATION_WAIT, told).await {
+            Ok(Ok(Ok(newer))) => newer,
+            _ => record,
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Carries out decisions: read the connection, decide, commit, and only then speak to the provider.
+
+mod ahead;
+mod attempt;
+mod connect;
+mod gate;
+mod lifecycle;
+mod save;
+mod serve;
+mod spool;
+mod sweep;
+mod turns;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use ledger::{Connection, Draft, Ledger, ProviderName, Record, StoreError, Timestamp};
+use parking_lot::RwLock;
+use tokio::sync::watch;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use self::connect::{Connected, Offer, Precondition};
+use self::{ahead::InUse, gate::Gate, spool::Spool, turns::Turns};
+use crate::{Contract, Refusal, decide::Situation, provider::Provider};
+
+/// A connection as the ledger last had it.
+pub type Stored = Arc<Record<Connection>>;
+
+#[derive(Clone)]
+struct Upstream {
+    provider: Arc<Provider>,
+    gate: Arc<Gate>,
+}
+
+pub struct Refresher {
+    ledger: Ledger,
+    upstreams: RwLock<HashMap<ProviderName, Upstream>>,
+    /// The contracts in force, as text that changes when they do.
+    contracts: watch::Sender<String>,
+    turns: Turns,
+    in_use: InUse,
+    spool: Spool,
+    /// Work that has a token out, which shutdown waits for.
+    attempts: TaskTracker,
+    stopping: CancellationToken,
+}
+
+impl Refresher {
+    /// Saves what an earlier run left in `spool_dir`, then starts sweeping.
+    pub async fn start(ledger: Ledger, providers: Vec<Provider>, spool_dir: &Path) -> io::Result<Arc<Self>> {
+        let refresher = Arc::new(Self {
+            ledger,
+            upstreams: RwLock::default(),
+            contracts: watch::Sender::default(),
+            turns: Turns::default(),
+            in_use: InUse::default(),
+            spool: Spool::open(spool_dir)?,
+            attempts: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        });
+        refresher.set_providers(providers);
+        refresher.save_spooled().await?;
+        refresher.in_background(refresher.clone().sweep());
+        refresher.in_background(refresher.clone().follow_contracts());
+        Ok(refresher)
+    }
+
+    /// Attempts in flight finish with the settings that they began with.
+    pub fn set_providers(&self, providers: Vec<Provider>) {
+        let contracts: BTreeMap<_, _> =
+            providers.iter().map(|provider| (provider.name(), provider.contract())).collect();
+        let contracts = serde_json::to_string(&contracts).unwrap_or_default();
+
+        let mut upstreams = self.upstreams.write();
+        let renewed = providers.into_iter().map(|provider| {
+            let kept =
+                upstreams.get(provider.name()).filter(|old| old.provider.limits() == provider.limits());
+            let gate = kept.map_or_else(|| Arc::new(Gate::new(provider.limits())), |old| old.gate.clone());
+            (provider.name().clone(), Upstream { provider: Arc::new(provider), gate })
+        });
+        *upstreams = renewed.collect();
+        self.contracts.send_replace(contracts);
+    }
+
+    pub fn providers(&self) -> Vec<Arc<Provider>> {
+        let mut providers: Vec<_> =
+            self.upstreams.read().values().map(|upstream| upstream.provider.clone()).collect();
+        providers.sort_by(|a, b| a.name().cmp(b.name()));
+        providers
+    }
+
+    /// Starts nothing new, and returns when every attempt in flight has been answered and saved.
+    pub async fn drain(&self) {
+        self.stopping.cancel();
+        self.attempts.close();
+        if !self.attempts.is_empty() {
+            tracing::info!(attempts = self.attempts.len(), "waiting for attempts in flight to be saved");
+        }
+        self.attempts.wait().await;
+    }
+
+    /// Runs work that shutdown may cut short at any point.
+    fn in_background(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work));
+    }
+
+    fn upstream(&self, name: &ProviderName) -> Result<Upstream, Refusal> {
+        let upstream = self.upstreams.read().get(name).cloned();
+        upstream
+            .ok_or_else(|| Refusal::misconfigured(format!("This node's config has no [providers.{name}].")))
+    }
+
+    fn contract(&self, name: &ProviderName) -> Option<Contract> {
+        self.upstreams.read().get(name).map(|upstream| upstream.provider.contract())
+    }
+
+    fn situation<'a>(&self, connection: &'a Connection) -> Situation<'a> {
+        // Without the provider's settings nothing is sent. A revocation stays pending for a node that has them.
+        let unknown = Contract { can_revoke: true, ..Contract::default() };
+        Situation {
+            connection,
+            contract: self.contract(&connection.provider).unwrap_or(unknown),
+            now: self.ledger.now(),
+        }
+    }
+
+    fn due(&self, connection: &Connection) -> Option<Timestamp> {
+        let situation = self.situation(connection);
+        situation.next_duty().map(|(at, _)| at).or_else(|| {
+            // Only a node that knows the contract can say that a connection is to be held.
+            let is_unjudged = connection.status() == ledger::Status::Uncertain
+                && self.contract(&connection.provider).is_none();
+            is_unjudged.then(|| situation.now + Duration::from_secs(5))
+        })
+    }
+
+    /// Every commit says when the connection is next due, so nothing depends on a caller coming back.
+    async fn commit(&self, mut draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
+        draft.due = self.due(draft.state());
+        self.ledger.commit(draft).await
+    }
+
+    /// Lets `decide` add to a draft and commits that, deciding again whenever another commit comes first.
+    async fn update<E: From<StoreError>>(
+        &self,
+        mut record: Stored,
+        mut decide: impl FnMut(Situation<'_>, &mut Draft<Connection>) -> Result<(), E>,
+    ) -> Result<Stored, E> {
+        loop {
+            let situation = self.situation(&record.state);
+            let mut draft = record.draft(situation.now);
+            decide(situation, &mut draft)?;
+            if draft.version() == record.version {
+                return Ok(record);
+            }
+            match self.commit(draft).await? {
+                Some(committed) => return Ok(committed),
+                None => record = self.ledger.reread(record.id).await?,
+            }
+        }
+    }
+}

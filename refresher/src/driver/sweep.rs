@@ -1,0 +1,156 @@
+//! Every node looks for connections that are due, and does their duties.
+
+use std::{sync::Arc, time::Duration};
+
+use ledger::{Connection, ConnectionId, Event, Fingerprint, RevocationStatus, StoreError};
+
+use super::{Refresher, Stored, attempt::grant};
+use crate::{Refusal, RevocationAnswer, decide::Duty};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+const BATCH: usize = 200;
+/// If a node dies between taking a connection and acting on it, this much of a grace window is lost.
+const HIDE_FOR: Duration = Duration::from_secs(1);
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(60);
+const PAGE: i64 = 500;
+
+impl Refresher {
+    pub(super) async fn sweep(self: Arc<Self>) {
+        loop {
+            self.refresh_ahead(BATCH);
+            let due = self.take_due().await.inspect_err(|error| tracing::debug!(%error, "cannot sweep"));
+            for record in due.into_iter().flatten() {
+                let refresher = self.clone();
+                self.in_background(async move {
+                    if let Err(error) = refresher.attend(record).await {
+                        tracing::warn!(%error, "cannot attend to a connection that is due");
+                    }
+                });
+            }
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+
+    async fn take_due(&self) -> Result<Vec<ConnectionId>, StoreError> {
+        let due = self.ledger.take_due(BATCH, HIDE_FOR).await?;
+        if !due.is_empty() {
+            self.ledger.catch_up().await?;
+        }
+        Ok(due)
+    }
+
+    /// Does the connection's next duty, or puts it off if it is not due or cannot be done now.
+    pub(super) async fn attend(self: &Arc<Self>, id: ConnectionId) -> Result<(), StoreError> {
+        let record: Stored = self.ledger.reread(id).await?;
+        let situation = self.situation(&record.state);
+        let Some((due_at, duty)) = situation.next_duty().filter(|(at, _)| *at <= situation.now) else {
+            return self.ledger.reschedule(&record, self.due(&record.state)).await;
+        };
+        let done = match duty {
+            Duty::Record(event) => self.record(&record, event).await.map(drop),
+            Duty::Send(why) => self.send_in_background(&record, why).await,
+            Duty::Introspect => self.introspect(&record).await,
+            Duty::RevokeAtProvider(token) => self.revoke_at_provider(&record, token).await,
+        };
+        match done {
+            Ok(()) => Ok(()),
+            Err(Refusal::Store(error)) => Err(error),
+            Err(refusal) => {
+                // The longer a duty has been blocked, the less often it is tried, so a backlog stays cheap.
+                let blocked_for = situation.now.since(due_at).min(LONGEST_POSTPONEMENT);
+                let pause = refusal.retry_after().unwrap_or(HIDE_FOR)
+                    + blocked_for.mul_f64(rand::random_range(0.0..0.3));
+                self.ledger.reschedule(&record, Some(self.ledger.now() + pause)).await
+            }
+        }
+    }
+
+    /// An event that was decided on this very version, and is dropped if the connection has moved on.
+    async fn record(&self, record: &Stored, event: Event) -> Result<Option<Stored>, Refusal> {
+        Ok(self.commit(record.draft(self.ledger.now()).with([event])).await?)
+    }
+
+    async fn introspect(&self, record: &Stored) -> Result<(), Refusal> {
+        let Some(_turn) = self.turns.try_take(record.id) else { return Ok(()) };
+        let upstream = self.issuer(record)?;
+        let _queued = upstream.gate.join_backlog()?;
+        let Some(grant) = record.state.tokens.refresh.and_then(|token| grant(record, token)) else {
+            return Ok(());
+        };
+        let active = upstream.provider.introspect(grant).await;
+        self.record(record, self.situation(&record.state).conclude_introspection(active)).await.map(drop)
+    }
+
+    async fn revoke_at_provider(&self, record: &Stored, token: Fingerprint) -> Result<(), Refusal> {
+        if self.has_user_returned(record).await? {
+            let cancelled =
+                Event::ProviderRevocation { token, outcome: RevocationStatus::Failed, retry_at: None };
+            return self.record(record, cancelled).await.map(drop);
+        }
+        let upstream = self.upstream(&record.state.provider).ok();
+        let _queued = upstream.as_ref().map(|upstream| upstream.gate.join_backlog()).transpose()?;
+        let situation = self.situation(&record.state);
+        // Committed first, so that a new authorization on another node surely cancels it or comes after it.
+        let sent = Event::RevocationSent { token, deadline: situation.now + situation.contract.timeout };
+        let Some(record) = self.record(record, sent).await? else { return Ok(()) };
+
+        let answer = match upstream.zip(grant(&record, token)) {
+            Some((upstream, grant)) => {
+                upstream.provider.revoke(grant, self.is_refresh_token(&record, token).await?).await
+            }
+            None => RevocationAnswer::TryAgain { retry_after: None },
+        };
+        let concluded = self.update(record, |situation, draft| {
+            draft.extend(situation.conclude_revocation(token, answer));
+            Ok(())
+        });
+        concluded.await.map(drop)
+    }
+
+    async fn is_refresh_token(&self, record: &Stored, token: Fingerprint) -> Result<bool, StoreError> {
+        Ok(record.state.tokens.refresh == Some(token) || !self.ledger.sightings(token).await?.is_empty())
+    }
+
+    /// Whether a deleted connection's name has been authorized again. At some providers, revoking the old token
+    /// would end the new grant too.
+    async fn has_user_returned(&self, record: &Stored) -> Result<bool, StoreError> {
+        let Some(name) = record.secrets.details.label.as_ref().and_then(|name| name.parse().ok()) else {
+            return Ok(false);
+        };
+        let successor = self.ledger.find(&record.tenant, &name).await?;
+        Ok(successor
+            .is_some_and(|new| new.state.provider == record.state.provider && new.state.revoked.is_none()))
+    }
+
+    /// A changed contract can give a duty to a connection that had none, such as a held or an idle one.
+    pub(super) async fn follow_contracts(self: Arc<Self>) {
+        let mut contracts = self.contracts.subscribe();
+        loop {
+            let basis = contracts.borrow_and_update().clone();
+            match self.reschedule_all(&basis).await {
+                Ok(()) => drop(contracts.changed().await),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot apply changed contracts to stored connections yet");
+                    tokio::time::sleep(Duration::from_secs(5)).await;
+                }
+            }
+        }
+    }
+
+    async fn reschedule_all(&self, basis: &str) -> Result<(), StoreError> {
+        if self.ledger.schedule_basis().await? == basis {
+            return Ok(());
+        }
+        let mut after = None;
+        loop {
+            let page = self
+                .ledger
+                .scan::<Connection>(|sql| sql.and("id > ?", after).push("ORDER BY id LIMIT ?").bind(PAGE));
+            let page = page.await?;
+            let Some(last) = page.last() else { return self.ledger.bring_forward(Vec::new(), basis).await };
+            after = Some(last.id);
+            let due = page.iter().filter_map(|record| Some((record.id, self.due(&record.state)?)));
+            self.ledger.bring_forward(due.collect(), "").await?;
+        }
+    }
+}

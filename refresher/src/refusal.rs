@@ -1,0 +1,71 @@
+use std::time::Duration;
+
+use ledger::{Cause, StoreError};
+
+/// Why a caller's request was not carried out. Each message says what to do next.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("There is no such connection. Create it with PUT /v1/connections/{{name}}.")]
+    NotFound,
+    #[error("The connection is not in the state that If-Match or If-None-Match asked for. Read it again.")]
+    PreconditionFailed,
+    #[error("This authorization has ended. Have the user authorize again, then PUT the new tokens.")]
+    ReauthorizationRequired,
+    #[error(
+        "A refresh's reply was lost, and resending its token could revoke the grant. Have the user authorize \
+         again, or have an admin allow one resend with POST /v1/connections/{{name}}/resolve."
+    )]
+    OutcomeUncertain,
+    #[error(
+        "The connection is on standby, so nothing is sent. End that with POST /v1/connections/{{name}}/activate."
+    )]
+    Standby,
+    #[error(
+        "This refresh token was already sent or replaced. Discard it: the connection has what came of it."
+    )]
+    TokenAlreadySpent,
+    #[error(
+        "Another connection holds this refresh token. Use that one, or delete it with ?revoke=false first."
+    )]
+    TokenInUse,
+    #[error("The connection is not held, so there is nothing to resolve.")]
+    NotHeld,
+    #[error("A refresh is under way and has not finished. Try again shortly.")]
+    InProgress { retry_after: Duration },
+    #[error("The provider is not giving out tokens ({cause}). The refresh token is kept; try again later.")]
+    ProviderUnavailable { cause: Cause, retry_after: Duration },
+    #[error("{problem} The refresh token is kept; an operator must check the provider's settings.")]
+    ProviderMisconfigured { problem: String, retry_after: Duration },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Refusal {
+    pub(crate) const IN_PROGRESS: Self = Self::InProgress { retry_after: Duration::from_secs(1) };
+
+    /// The provider gave no token for this cause, and is being left alone for a while.
+    pub(crate) fn backing_off(cause: Cause, retry_after: Duration) -> Self {
+        if cause.is_misconfiguration() {
+            Self::ProviderMisconfigured { problem: format!("The provider answers `{cause}`."), retry_after }
+        } else {
+            Self::ProviderUnavailable { cause, retry_after }
+        }
+    }
+
+    pub(crate) fn misconfigured(problem: String) -> Self {
+        Self::ProviderMisconfigured { problem, retry_after: Duration::from_secs(10) }
+    }
+
+    /// When trying again may help, if it ever may.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match *self {
+            Self::InProgress { retry_after }
+            | Self::ProviderUnavailable { retry_after, .. }
+            | Self::ProviderMisconfigured { retry_after, .. } => Some(retry_after),
+            Self::Store(_) => Some(Duration::from_secs(1)),
+            _ => None,
+        }
+    }
+}
