@@ -1,1 +1,33 @@
-//! The HTTP API of token-ledger.
+//! The HTTP API: who is calling, what they ask in the domain's terms, and how the answer is written.
+//!
+//! To add a route, write its handler in `routes`, with a `Caller` parameter that says which roles may use it,
+//! and list it in `routes::all`. That also puts it in the OpenAPI document.
+
+mod auth;
+mod input;
+mod page;
+mod problem;
+mod routes;
+mod server;
+
+use std::{sync::Arc, time::Duration};
+
+use ledger::{Ledger, Token};
+use metrics_exporter_prometheus::PrometheusHandle;
+use refresher::Refresher;
+use tokio_util::sync::CancellationToken;
+
+pub use self::server::{REQUEST_TIMEOUT, serve};
+
+/// All that the routes work with.
+pub struct App {
+    pub ledger: Ledger,
+    pub refresher: Arc<Refresher>,
+    pub admin_key: Token,
+    /// How long a caller waits for a refresh.
+    pub caller_wait: Duration,
+    pub metrics: PrometheusHandle,
+    pub stopping: CancellationToken,
+}
+
+type Shared = axum::extract::State<Arc<App>>;

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{
-    Connection, ConnectionId, Event, Ledger, Owner, Position, ProviderName, Record, Recorded, Sql, Standing,
-    Status, StoreError, Tenant, Timestamp, Value,
+    Connection, ConnectionId, Event, Ledger, Name, Owner, Position, ProviderName, Record, Recorded, Sql,
+    Standing, Status, StoreError, Tenant, Timestamp, Value,
 };
 
 use crate::{
@@ -157,7 +157,7 @@ pub enum Start<'a> {
     /// Oldest first.
     After(Option<ConnectionId>),
     /// Those whose names begin so, by name.
-    Named { prefix: &'a str, after: Option<&'a str> },
+    Named { prefix: &'a str, after: Option<Name> },
 }
 
 /// The view only picks the connections. What is shown of each is read from its own record.
@@ -176,7 +176,10 @@ pub async fn list(
             .push("ORDER BY v.id LIMIT ?) ORDER BY id"),
         Start::Named { prefix, after } => {
             let sql = sql.push("AND tenant = ? AND name >= ? AND name < ?").bind(tenant.as_str());
-            let sql = sql.bind(prefix).bind(format!("{prefix}{}", char::MAX)).and("name > ?", after);
+            let sql = sql
+                .bind(prefix)
+                .bind(format!("{prefix}{}", char::MAX))
+                .and("name > ?", after.as_ref().map(Name::as_str));
             filter
                 .rows(sql.push("AND EXISTS ("), tenant, edition)
                 .push("AND v.id = streams.id) ORDER BY name LIMIT ?")

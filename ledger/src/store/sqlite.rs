@@ -1,6 +1,7 @@
 use std::{
     collections::HashSet,
     fs::{File, TryLockError},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
     sync::Arc,
     time::Duration,
@@ -18,9 +19,13 @@ pub(super) const BEGIN: &str = "BEGIN IMMEDIATE";
 
 pub(super) async fn open(path: &Path) -> Result<Backend, StoreError> {
     let lock = lock_beside(path)?;
+    // Made here and not by SQLite, to keep the connections' names from the machine's other users.
+    let created = File::options().append(true).create(true).mode(0o600).open(path);
+    created
+        .map(drop)
+        .map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
     let options = SqliteConnectOptions::new()
         .filename(path)
-        .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .pragma("fullfsync", "ON")

@@ -88,8 +88,11 @@ impl Situation<'_> {
 
     /// Whether the token is in doubt and its contract offers no safe way back.
     pub fn is_held(&self) -> bool {
-        let has_no_way_back = |doubt| matches!(self.recovery(doubt), None | Some((_, Duty::Send(Why::AfterExpiry))));
-        self.is_live() && self.connection.lease().is_none() && self.connection.doubt.as_ref().is_some_and(has_no_way_back)
+        let has_no_way_back =
+            |doubt| matches!(self.recovery(doubt), None | Some((_, Duty::Send(Why::AfterExpiry))));
+        self.is_live()
+            && self.connection.lease().is_none()
+            && self.connection.doubt.as_ref().is_some_and(has_no_way_back)
     }
 
     fn keep_alive_at(&self) -> Option<Timestamp> {

@@ -1,0 +1,104 @@
+//! Reading a request's path, query and body, with errors that name the field and never repeat a value.
+
+use std::time::Duration;
+
+use axum::{
+    body::Bytes,
+    extract::{self, FromRequest, FromRequestParts, Request},
+    http::{StatusCode, request::Parts},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use utoipa::ToSchema;
+
+use crate::problem::{Code, Problem, invalid};
+
+pub(crate) const MAX_BODY_BYTES: usize = 128 * 1024;
+const MAX_NOTE_BYTES: usize = 2000;
+const BODY_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// A JSON object, whatever the content type says. No body is the same as `{}`.
+pub(crate) struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let bytes = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state))
+            .await
+            .map_err(|_| Code::RequestTimeout.because("The request's body did not arrive in time."))?
+            .map_err(|rejection| match rejection.status() {
+                StatusCode::PAYLOAD_TOO_LARGE => {
+                    Code::TooLarge.because("A request's body may be 128 KiB at most.")
+                }
+                _ => invalid("The request's body was cut off."),
+            })?;
+        let json = match bytes.trim_ascii() {
+            [] => b"{}",
+            json @ [b'{', ..] => json,
+            _ => return Err(invalid("The body must be a JSON object.")),
+        };
+        let mut reader = serde_json::Deserializer::from_slice(json);
+        let not_json = |error| invalid(format!("The body is not valid JSON: {error}"));
+        let value =
+            serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
+                true => invalid(without_value(&error.to_string())),
+                false => not_json(error.into_inner()),
+            })?;
+        reader.end().map_err(not_json)?;
+        Ok(Self(value))
+    }
+}
+
+pub(crate) struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = extract::Query::try_from_uri(&parts.uri)
+            .map_err(|error| invalid(without_value(&error.body_text())))?;
+        Ok(Self(query.0))
+    }
+}
+
+/// The one variable part of a route's path, percent-decoded.
+pub(crate) struct Segment(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Segment {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let path = extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|_| invalid("The name in the path is not percent-encoded UTF-8."))?.0))
+    }
+}
+
+/// A person's own words. They are sealed, and erased with the connection.
+#[derive(Deserialize, ToSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Note(pub String);
+
+impl TryFrom<String> for Note {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.len() <= MAX_NOTE_BYTES {
+            Ok(Self(text))
+        } else {
+            Err(format!("may be {MAX_NOTE_BYTES} bytes at most"))
+        }
+    }
+}
+
+/// Serde quotes a value that it rejects, and that may be a token in the wrong field.
+fn without_value(message: &str) -> String {
+    let quoted = ["invalid type: ", "invalid value: ", "unknown variant "]
+        .iter()
+        .filter_map(|lead| message.find(lead))
+        .min();
+    let message = match (quoted, message.rfind("expected ")) {
+        (Some(from), Some(to)) if from < to => format!("{}{}", &message[..from], &message[to..]),
+        _ => message.to_owned(),
+    };
+    message.chars().take(500).collect()
+}

@@ -1,0 +1,140 @@
+//! Errors as RFC 9457 problem documents.
+
+use std::time::Duration;
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use ledger::{StoreError, words};
+use refresher::Refusal;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+words!(
+    /// Stable, for programs to act on.
+    Code {
+        InvalidRequest = "invalid_request",
+        Unauthorized = "unauthorized",
+        Forbidden = "forbidden",
+        NotFound = "not_found",
+        MethodNotAllowed = "method_not_allowed",
+        RequestTimeout = "request_timeout",
+        PreconditionFailed = "precondition_failed",
+        TooLarge = "too_large",
+        ReauthorizationRequired = "reauthorization_required",
+        OutcomeUncertain = "outcome_uncertain",
+        TokenAlreadySpent = "token_already_spent",
+        TokenInUse = "token_in_use",
+        Standby = "standby",
+        NotHeld = "not_held",
+        RefreshInProgress = "refresh_in_progress",
+        ProviderUnavailable = "provider_unavailable",
+        ProviderMisconfigured = "provider_misconfigured",
+        StoreUnavailable = "store_unavailable",
+    }
+);
+
+impl Code {
+    fn status(self) -> StatusCode {
+        use Code::*;
+        match self {
+            InvalidRequest => StatusCode::BAD_REQUEST,
+            Unauthorized => StatusCode::UNAUTHORIZED,
+            Forbidden => StatusCode::FORBIDDEN,
+            NotFound => StatusCode::NOT_FOUND,
+            MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+            PreconditionFailed => StatusCode::PRECONDITION_FAILED,
+            TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ReauthorizationRequired
+            | OutcomeUncertain
+            | TokenAlreadySpent
+            | TokenInUse
+            | Standby
+            | NotHeld => StatusCode::CONFLICT,
+            RefreshInProgress | ProviderUnavailable | ProviderMisconfigured | StoreUnavailable => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+        }
+    }
+
+    pub(crate) fn because(self, detail: impl Into<String>) -> Problem {
+        let status = self.status();
+        Problem {
+            kind: "about:blank",
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            code: self,
+            detail: detail.into(),
+            retry_after: (status == StatusCode::SERVICE_UNAVAILABLE).then_some(Duration::ZERO),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Problem {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    title: &'static str,
+    status: u16,
+    code: Code,
+    /// What is wrong, and what to do.
+    detail: String,
+    #[serde(skip)]
+    retry_after: Option<Duration>,
+}
+
+pub(crate) fn invalid(detail: impl Into<String>) -> Problem {
+    Code::InvalidRequest.because(detail)
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal {
+            Refusal::Store(error) => return error.into(),
+            Refusal::Invalid(_) => Code::InvalidRequest,
+            Refusal::NotFound => Code::NotFound,
+            Refusal::PreconditionFailed => Code::PreconditionFailed,
+            Refusal::ReauthorizationRequired => Code::ReauthorizationRequired,
+            Refusal::OutcomeUncertain => Code::OutcomeUncertain,
+            Refusal::Standby => Code::Standby,
+            Refusal::TokenAlreadySpent => Code::TokenAlreadySpent,
+            Refusal::TokenInUse => Code::TokenInUse,
+            Refusal::NotHeld => Code::NotHeld,
+            Refusal::InProgress { .. } => Code::RefreshInProgress,
+            Refusal::ProviderUnavailable { .. } => Code::ProviderUnavailable,
+            Refusal::ProviderMisconfigured { .. } => Code::ProviderMisconfigured,
+        };
+        Self { retry_after: refusal.retry_after(), ..code.because(refusal.to_string()) }
+    }
+}
+
+impl From<StoreError> for Problem {
+    /// The database's own words may name hosts and users, so they go to the log only.
+    fn from(error: StoreError) -> Self {
+        tracing::warn!(%error, "a request failed");
+        Code::StoreUnavailable.because(match error {
+            StoreError::Unreachable(_) | StoreError::Interrupted(_) => {
+                "The database is not answering. Try again shortly."
+            }
+            _ => "The stored data cannot be used. An operator must look at the server's log.",
+        })
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.code.status(), Json(&self)).into_response();
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        if let Some(wait) = self.retry_after {
+            headers.insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into());
+        }
+        if self.code == Code::Unauthorized {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}

@@ -1,0 +1,190 @@
+//! `PUT /v1/connections/{c}`: bringing a user's tokens.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use axum::{
+    extract::State,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use ledger::{ConnectionId, Owner, ProviderName, Timestamp, Token, Version};
+use refresher::{Connected, Offer, Precondition, Refusal};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::connections::{ConnectionView, tagged};
+use crate::{
+    Shared,
+    auth::Service,
+    input::{Body, Segment},
+    problem::{Problem, invalid},
+};
+
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
+/// For each of `scopes`, `extra`, `params` and `refresh_params`.
+const MAX_FIELD_BYTES: usize = 16 * 1024;
+/// A shorter token could turn up in other text by chance.
+const DISTINCTIVE_BYTES: usize = 12;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Authorization {
+    provider: ProviderName,
+    /// May be left out if there is an access token. The connection then ends when that expires.
+    #[schema(value_type = Option<String>)]
+    refresh_token: Option<Token>,
+    #[schema(value_type = Option<String>)]
+    access_token: Option<Token>,
+    /// `DPoP` if the access token is bound to `dpop_key`.
+    token_type: Option<String>,
+    /// Seconds from now.
+    expires_in: Option<f64>,
+    expires_at: Option<Timestamp>,
+    /// When the user consented, for a provider that limits a grant's age. Now, unless given.
+    authorized_at: Option<Timestamp>,
+    scopes: Option<Scopes>,
+    owner: Option<Owner>,
+    /// Fills the `{shop}`-style parts of the provider's URLs.
+    params: Option<BTreeMap<String, String>>,
+    /// Sent with every refresh, such as `resource`.
+    refresh_params: Option<BTreeMap<String, String>>,
+    /// Served with the access token.
+    #[schema(value_type = Option<Object>)]
+    extra: Option<Map<String, Value>>,
+    /// The private P-256 JWK that the grant is bound to.
+    #[schema(value_type = Option<Object>)]
+    dpop_key: Option<Value>,
+    standby: Option<bool>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a list of scopes, or one text with spaces between them")]
+enum Scopes {
+    List(Vec<String>),
+    Text(String),
+}
+
+impl Authorization {
+    fn into_offer(self, now: Timestamp) -> Result<Offer, Problem> {
+        let scopes = self.scopes.map(|scopes| match scopes {
+            Scopes::List(list) => list,
+            Scopes::Text(text) => text.split_whitespace().map(str::to_owned).collect(),
+        });
+        let expires_at = match (self.expires_in, self.expires_at) {
+            (Some(_), Some(_)) => return Err(invalid("Give `expires_in` or `expires_at`, not both.")),
+            (Some(seconds), None) => {
+                Some(now + Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))
+            }
+            (None, expires_at) => expires_at,
+        };
+        let offer = Offer {
+            provider: self.provider,
+            refresh_token: self.refresh_token,
+            access_token: self.access_token,
+            expires_at,
+            authorized_at: self.authorized_at,
+            scopes,
+            owner: self.owner,
+            params: self.params,
+            refresh_params: self.refresh_params,
+            extra: self.extra.unwrap_or_default(),
+            proof_key: self
+                .dpop_key
+                .map(|key| key.as_str().map_or_else(|| key.to_string().into(), Token::from)),
+            bound: self.token_type.is_some_and(|kind| kind.eq_ignore_ascii_case("DPoP")),
+            standby: self.standby.unwrap_or_default(),
+        };
+        check(&offer).map_err(|(field, rule)| invalid(format!("{field}: {rule}")))?;
+        Ok(offer)
+    }
+}
+
+fn check(offer: &Offer) -> Result<(), (&'static str, &'static str)> {
+    let require = |holds: bool, field, rule| if holds { Ok(()) } else { Err((field, rule)) };
+    let tokens = [("refresh_token", &offer.refresh_token), ("access_token", &offer.access_token)];
+    let tokens = tokens.iter().filter_map(|(field, token)| Some((*field, token.as_ref()?.expose())));
+    for (field, token) in tokens.clone() {
+        require(
+            (1..=MAX_TOKEN_BYTES).contains(&token.len()),
+            field,
+            "a token is from 1 byte to 16 KiB long",
+        )?;
+        let is_clean = token.trim() == token && !token.contains(char::is_control);
+        require(is_clean, field, "a token has no control characters, and no spaces around it")?;
+    }
+    require(
+        !offer.bound || offer.proof_key.is_some(),
+        "dpop_key",
+        "a DPoP token needs the key that it is bound to",
+    )?;
+
+    let scopes = offer.scopes.as_deref().unwrap_or_default();
+    let is_scope =
+        |scope: &String| !scope.is_empty() && !scope.contains(|c: char| c.is_control() || c.is_whitespace());
+    require(
+        scopes.iter().all(is_scope),
+        "scopes",
+        "a scope is not empty, and has no spaces or control characters",
+    )?;
+
+    let json = |value: serde_json::Result<String>| value.unwrap_or_default();
+    let fields = [
+        ("owner", json(serde_json::to_string(&offer.owner))),
+        ("scopes", json(serde_json::to_string(scopes))),
+        ("extra", json(serde_json::to_string(&offer.extra))),
+        ("params", json(serde_json::to_string(&offer.params))),
+        ("refresh_params", json(serde_json::to_string(&offer.refresh_params))),
+    ];
+    for (field, text) in fields {
+        require(text.len() <= MAX_FIELD_BYTES, field, "this may be 16 KiB at most")?;
+        let holds_token =
+            tokens.clone().any(|(_, token)| token.len() >= DISTINCTIVE_BYTES && text.contains(token));
+        require(
+            !holds_token,
+            field,
+            "this holds one of the tokens, which would then be shown or outlive it",
+        )?;
+    }
+    Ok(())
+}
+
+fn precondition(headers: &HeaderMap) -> Result<Precondition, Problem> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
+    match (text(header::IF_MATCH), text(header::IF_NONE_MATCH)) {
+        (None, None) => Ok(Precondition::None),
+        (None, Some("*")) => Ok(Precondition::Absent),
+        (Some("*"), None) => Ok(Precondition::Present),
+        (Some(tags), None) => {
+            let versions = tags.split(',').filter_map(|tag| tag.trim().trim_matches('"').parse().ok());
+            Ok(Precondition::OneOf(versions.map(Version).collect()))
+        }
+        _ => Err(invalid("Send either If-Match with the connection's ETag, or `If-None-Match: *`.")),
+    }
+}
+
+/// Store an authorization
+///
+/// Repeating the request that began the current authorization changes nothing, even after rotations.
+#[utoipa::path(put, path = "/v1/connections/{c}", operation_id = "put_connection", request_body = Authorization,
+    params(("If-Match" = Option<String>, Header), ("If-None-Match" = Option<String>, Header)),
+    responses((status = 201, body = ConnectionView), (status = 200, body = ConnectionView)))]
+pub(super) async fn put(
+    State(app): Shared,
+    caller: Service,
+    target: Segment,
+    headers: HeaderMap,
+    Body(authorization): Body<Authorization>,
+) -> Result<Response, Problem> {
+    let name = match target.0.parse::<ConnectionId>() {
+        Ok(_) => app.connection(&caller.tenant, &target).await?.name.clone().ok_or(Refusal::NotFound)?,
+        Err(_) => super::name(&target)?,
+    };
+    let offer = authorization.into_offer(app.ledger.now())?;
+    let connected =
+        app.refresher.connect(&caller.tenant, &name, &offer, &precondition(&headers)?, caller.actor).await?;
+    Ok(match connected {
+        Connected::Created(record) => (StatusCode::CREATED, tagged(&app, &record)).into_response(),
+        Connected::Reauthorized(record) | Connected::Unchanged(record) => tagged(&app, &record),
+    })
+}

@@ -1,0 +1,70 @@
+use axum::{Json, extract::State};
+use ledger::{Event, Generation, Position, Recorded, Status, Timestamp, Version};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Shared,
+    auth::Auditor,
+    input::{Query, Segment},
+    page::{Limit, Page, cursor},
+    problem::Problem,
+};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = RecordedEvent)]
+pub(super) struct EventView {
+    #[serde(flatten)]
+    event: Event,
+    version: Version,
+    position: Position,
+    at: Timestamp,
+    /// The connection's, after this event.
+    generation: Option<Generation>,
+    /// The connection's, after this event.
+    status: Option<Status>,
+    /// What the person who decided wrote, unless it has been erased.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+}
+
+impl EventView {
+    pub fn new(
+        Recorded { event, version, position, at, standing, .. }: Recorded,
+        note: Option<String>,
+    ) -> Self {
+        let (generation, status) = standing.map(|standing| (standing.generation, standing.status)).unzip();
+        Self { event, version, position, at, generation, status, note }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Range {
+    /// Only events after this version.
+    after: Option<Version>,
+    cursor: Option<String>,
+    #[serde(default)]
+    limit: Limit,
+}
+
+/// List a connection's events, oldest first
+///
+/// A deleted connection's are still there, under its id.
+#[utoipa::path(get, path = "/v1/connections/{c}/events", operation_id = "list_connection_events", params(Range),
+    responses((status = 200, body = Page<EventView>)))]
+pub(super) async fn of_connection(
+    State(app): Shared,
+    caller: Auditor,
+    target: Segment,
+    Query(range): Query<Range>,
+) -> Result<Json<Page<EventView>>, Problem> {
+    let record = app.connection_or_erased(&caller.tenant, &target).await?;
+    let after = cursor(range.cursor.as_deref())?.map(Version).or(range.after).unwrap_or_default();
+    let events = app.ledger.history(record.id.into(), after, range.limit.and_one_more()).await?;
+    Ok(Json(range.limit.page(events, |last| last.version).map(|recorded| {
+        let note = record.secrets.details.notes.get(&recorded.version).cloned();
+        EventView::new(recorded, note)
+    })))
+}

@@ -1,0 +1,71 @@
+mod authorizations;
+mod connections;
+mod events;
+mod incidents;
+mod keys;
+mod openapi;
+mod operations;
+mod providers;
+mod resolve;
+mod tokens;
+
+use std::sync::Arc;
+
+use axum::{Router, extract::DefaultBodyLimit};
+use ledger::{Connection, ConnectionId, Name, Tenant};
+use refresher::{Refusal, Stored};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{
+    App,
+    input::{MAX_BODY_BYTES, Segment},
+    problem::{Code, Problem, invalid},
+};
+
+pub(crate) fn all(app: Arc<App>) -> Router {
+    let routes = OpenApiRouter::with_openapi(openapi::outline())
+        .routes(routes!(tokens::token))
+        .routes(routes!(tokens::refresh))
+        .routes(routes!(tokens::proof))
+        .routes(routes!(authorizations::put, connections::show, connections::delete))
+        .routes(routes!(connections::list))
+        .routes(routes!(connections::revoke))
+        .routes(routes!(connections::activate))
+        .routes(routes!(resolve::one))
+        .routes(routes!(resolve::many))
+        .routes(routes!(events::of_connection))
+        .routes(routes!(incidents::list))
+        .routes(routes!(keys::create, keys::list))
+        .routes(routes!(keys::remove))
+        .routes(routes!(providers::list))
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::readiness))
+        .routes(routes!(operations::metrics));
+    let (router, document) = routes.split_for_parts();
+    router
+        .route("/openapi.json", openapi::route(document))
+        .fallback(async || Code::NotFound.because("There is no such route. /openapi.json lists them."))
+        .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("See the Allow header."))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .with_state(app)
+}
+
+impl App {
+    /// The connection that a path names, by name or id. Another tenant's does not exist.
+    async fn connection(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
+        let record = self.connection_or_erased(tenant, target).await?;
+        if record.state.erased { Err(Refusal::NotFound.into()) } else { Ok(record) }
+    }
+
+    async fn connection_or_erased(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
+        let record = match target.0.parse::<ConnectionId>() {
+            Ok(id) => self.ledger.get::<Connection>(id).await?.filter(|record| record.tenant == *tenant),
+            Err(_) => self.ledger.find(tenant, &name(target)?).await?,
+        };
+        Ok(record.ok_or(Refusal::NotFound)?)
+    }
+}
+
+fn name(target: &Segment) -> Result<Name, Problem> {
+    target.0.parse().map_err(|rule| invalid(format!("name: {rule}")))
+}

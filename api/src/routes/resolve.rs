@@ -1,0 +1,141 @@
+//! An operator's decision to send a held token once more, knowing that it may cost the grant.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Json, extract::State, response::Response};
+use futures_util::future::join_all;
+use ledger::{ConnectionId, IncidentId, Name, ProviderName, Status, Tenant, words};
+use projector::{
+    incidents,
+    view::{self, Filter, Start},
+};
+use refresher::{Refusal, Stored};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::connections::{ConnectionView, tagged};
+use crate::{
+    App, Shared,
+    auth::Admin,
+    input::{Body, Note, Segment},
+    page::{Limit, Page, cursor},
+    problem::{Code, Problem, invalid},
+};
+
+/// The lost replies that reveal an outage come before its incident opens: by up to this much.
+const LEAD_TIME: Duration = Duration::from_secs(300);
+
+words!(Action {
+    Resend = "resend",
+});
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Decision {
+    action: Action,
+    note: Option<Note>,
+}
+
+/// Allow one more send of a held token
+#[utoipa::path(post, path = "/v1/connections/{c}/resolve", operation_id = "resolve_connection",
+    request_body = Decision, responses((status = 200, body = ConnectionView)))]
+pub(super) async fn one(
+    State(app): Shared,
+    caller: Admin,
+    target: Segment,
+    Body(Decision { action: Action::Resend, note }): Body<Decision>,
+) -> Result<Response, Problem> {
+    let record = app.connection(&caller.tenant, &target).await?;
+    let note = note.as_ref().map(|note| note.0.as_str());
+    Ok(tagged(&app, &*app.refresher.allow_resend(record, note, caller.actor).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BulkDecision {
+    action: Action,
+    /// Every held connection of this provider.
+    provider: Option<ProviderName>,
+    /// This incident's connection; or, for a provider's outage, those that it put on hold.
+    incident: Option<IncidentId>,
+    /// Only list the connections.
+    #[serde(default)]
+    dry_run: bool,
+    note: Option<Note>,
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Resolved {
+    id: ConnectionId,
+    name: Option<Name>,
+}
+
+/// Allow one more send for many held connections
+///
+/// Each call covers up to 1000 connections. Repeat it with `cursor` until `next` is null.
+#[utoipa::path(post, path = "/v1/resolve", operation_id = "resolve_connections", request_body = BulkDecision,
+    responses((status = 200, body = Page<Resolved>)))]
+pub(super) async fn many(
+    State(app): Shared,
+    caller: Admin,
+    Body(decision): Body<BulkDecision>,
+) -> Result<Json<Page<Resolved>>, Problem> {
+    let BulkDecision { action: Action::Resend, provider, incident, dry_run, note, cursor: after } = decision;
+    let after = cursor(after.as_deref())?;
+    let mut page = match (provider, incident) {
+        (Some(provider), None) => uncertain(&app, &caller.tenant, provider, after).await?,
+        (None, Some(incident)) => affected(&app, &caller.tenant, incident, after).await?,
+        _ => return Err(invalid("Give either `provider` or `incident`.")),
+    };
+    page.items.retain(|record| app.refresher.is_held(&record.state));
+    if !dry_run {
+        let note = note.as_ref().map(|note| note.0.as_str());
+        let allowed =
+            page.items.drain(..).map(|record| app.refresher.allow_resend(record, note, caller.actor));
+        for allowed in join_all(allowed).await {
+            match allowed {
+                Ok(record) => page.items.push(record),
+                Err(Refusal::Store(error)) => return Err(error.into()),
+                // It stopped being held meanwhile.
+                Err(_) => {}
+            }
+        }
+    }
+    Ok(Json(page.map(|record| Resolved { id: record.id, name: record.name.clone() })))
+}
+
+async fn uncertain(
+    app: &App,
+    tenant: &Tenant,
+    provider: ProviderName,
+    after: Option<ConnectionId>,
+) -> Result<Page<Stored>, Problem> {
+    let filter = Filter { provider: Some(provider), status: Some(Status::Uncertain), owner: None };
+    let records =
+        view::list(&app.ledger, tenant, &filter, Start::After(after), Limit::MOST.and_one_more()).await?;
+    Ok(Limit::MOST.page(records, |last| last.id).map(Arc::new))
+}
+
+async fn affected(
+    app: &App,
+    tenant: &Tenant,
+    id: IncidentId,
+    after: Option<ConnectionId>,
+) -> Result<Page<Stored>, Problem> {
+    let incident = incidents::get(&app.ledger, tenant, id).await?;
+    let incident = incident.ok_or_else(|| Code::NotFound.because("There is no such incident."))?;
+    let mut page = match incident.connection_id {
+        Some(id) => Page { items: vec![app.ledger.reread(id).await?], next: None },
+        None => uncertain(app, tenant, incident.provider, after).await?,
+    };
+    let ended_at = incident.resolved.map_or(app.ledger.now(), |step| step.at);
+    page.items.retain(|record| {
+        record
+            .state
+            .doubt
+            .as_ref()
+            .is_some_and(|doubt| doubt.since <= ended_at && incident.opened_at <= doubt.quiet_at + LEAD_TIME)
+    });
+    Ok(page)
+}

@@ -1,0 +1,131 @@
+use std::time::Duration;
+
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use ledger::{ConnectionId, Generation, StoreError, Timestamp, Token};
+use refresher::{Refresher, Stored};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Shared,
+    auth::Service,
+    input::{Body, Query, Segment},
+    problem::Problem,
+};
+
+#[derive(Serialize, ToSchema)]
+struct AccessToken<'a> {
+    access_token: &'a str,
+    /// `Bearer`, or `DPoP` if each request needs a proof.
+    token_type: &'a str,
+    /// Null if it is not known to expire.
+    expires_at: Option<Timestamp>,
+    generation: Generation,
+    scopes: &'a [String],
+    connection_id: ConnectionId,
+    #[schema(value_type = Object)]
+    extra: &'a serde_json::Map<String, serde_json::Value>,
+}
+
+/// The only way by which a token leaves through the API.
+fn access_token(record: &Stored) -> Result<&str, StoreError> {
+    let token = record.state.tokens.access.and_then(|token| record.secrets.token(token));
+    token
+        .map(Token::expose)
+        .ok_or_else(|| StoreError::Damaged(format!("{} lacks its access token", record.id)))
+}
+
+fn reveal(record: &Stored) -> Result<Response, Problem> {
+    let tokens = &record.state.tokens;
+    let reply = AccessToken {
+        access_token: access_token(record)?,
+        token_type: if tokens.bound { "DPoP" } else { "Bearer" },
+        expires_at: tokens.expires_at,
+        generation: record.state.generation,
+        scopes: tokens.scopes.as_deref().unwrap_or_default(),
+        connection_id: record.id,
+        extra: &record.secrets.details.extra,
+    };
+    Ok(Json(reply).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Freshness {
+    /// Seconds that the token should still be good for. No more than half its lifetime is asked of it.
+    #[serde(default)]
+    min_ttl: u64,
+}
+
+/// Get an access token, refreshing if needed
+#[utoipa::path(get, path = "/v1/connections/{c}/token", operation_id = "get_token", params(Freshness),
+    responses((status = 200, body = AccessToken)))]
+pub(super) async fn token(
+    State(app): Shared,
+    caller: Service,
+    target: Segment,
+    Query(Freshness { min_ttl }): Query<Freshness>,
+) -> Result<Response, Problem> {
+    let record = app.connection(&caller.tenant, &target).await?;
+    reveal(&app.refresher.token(record, Duration::from_secs(min_ttl), caller.actor, app.caller_wait).await?)
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rejection {
+    /// The generation that an API just rejected. If a newer one exists, nothing is sent.
+    generation: Option<Generation>,
+}
+
+/// Get a newer access token
+#[utoipa::path(post, path = "/v1/connections/{c}/refresh", operation_id = "refresh_token",
+    request_body = Option<Rejection>, responses((status = 200, body = AccessToken)))]
+pub(super) async fn refresh(
+    State(app): Shared,
+    caller: Service,
+    target: Segment,
+    Body(Rejection { generation }): Body<Rejection>,
+) -> Result<Response, Problem> {
+    let record = app.connection(&caller.tenant, &target).await?;
+    reveal(&app.refresher.refresh(record, generation, caller.actor, app.caller_wait).await?)
+}
+
+/// The request that the caller is about to make with the access token.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ProofRequest {
+    method: String,
+    url: String,
+    /// The resource server's `DPoP-Nonce`, if it has given one.
+    nonce: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Proof<'a> {
+    /// For the `DPoP` header.
+    proof: String,
+    /// The token that the proof is for: `Authorization: DPoP <access_token>`.
+    access_token: &'a str,
+    generation: Generation,
+}
+
+/// Get a DPoP proof for one request, with its access token
+#[utoipa::path(post, path = "/v1/connections/{c}/proof", operation_id = "get_proof",
+    request_body = ProofRequest, responses((status = 200, body = Proof)))]
+pub(super) async fn proof(
+    State(app): Shared,
+    caller: Service,
+    target: Segment,
+    Body(request): Body<ProofRequest>,
+) -> Result<Response, Problem> {
+    let record = app.connection(&caller.tenant, &target).await?;
+    let record = app.refresher.token(record, Duration::ZERO, caller.actor, app.caller_wait).await?;
+    let proof = Refresher::proof(&record, &request.method, &request.url, request.nonce.as_deref())?;
+    Ok(Json(Proof { proof, access_token: access_token(&record)?, generation: record.state.generation })
+        .into_response())
+}

@@ -1,0 +1,169 @@
+use std::io;
+
+use anyhow::Result;
+use clap::{ArgGroup, Args, Subcommand};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Client, Page, Remote},
+    output::{Output, text},
+};
+
+#[derive(Args)]
+pub struct Connections {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List connections (the default)
+    List(Filter),
+    /// Show one connection
+    Show { name: String },
+    /// Store an authorization, given as JSON on standard input
+    Put { name: String },
+    /// Refresh now
+    Refresh { name: String },
+    /// List a connection's events
+    Events { name: String },
+    /// Allow one more send of held tokens. If one was spent, its provider may revoke the grant
+    Resolve(Resolve),
+    /// End a connection's standby
+    Activate { name: String },
+    /// Revoke a connection, here and at its provider
+    Revoke {
+        name: String,
+        /// logout or compromised
+        #[arg(long, default_value = "logout")]
+        reason: String,
+    },
+    /// Revoke a connection, then erase its name and secrets
+    Delete {
+        name: String,
+        /// Leave the grant alive at the provider
+        #[arg(long)]
+        no_revoke: bool,
+    },
+}
+
+#[derive(Args, Default)]
+struct Filter {
+    #[arg(long)]
+    provider: Option<String>,
+    #[arg(long)]
+    owner: Option<String>,
+    /// active, refreshing, uncertain, revoked or standby
+    #[arg(long)]
+    status: Option<String>,
+    /// Only names that begin so
+    #[arg(long)]
+    prefix: Option<String>,
+    /// Show no more than this many
+    #[arg(long)]
+    limit: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true))]
+struct Resolve {
+    #[arg(group = "which")]
+    name: Option<String>,
+    /// Every held connection of this provider
+    #[arg(long, group = "which")]
+    provider: Option<String>,
+    /// The held connections of this incident
+    #[arg(long, group = "which", value_name = "ID")]
+    incident: Option<String>,
+    /// Only list them
+    #[arg(long, conflicts_with = "name")]
+    dry_run: bool,
+    /// Why, for the record
+    #[arg(long)]
+    note: Option<String>,
+}
+
+impl Connections {
+    pub async fn run(self) -> Result<()> {
+        let (client, output) = (self.remote.client()?, self.output);
+        let act = async |name: &str, verb, body| client.post(&["connections", name, verb], &body).await;
+        let connection = match self.action.unwrap_or(Action::List(Filter::default())) {
+            Action::List(filter) => return list(&client, &filter, output).await,
+            Action::Events { name } => {
+                return show_events(
+                    &client.list(&["connections", &name, "events"], &[], None).await?,
+                    output,
+                );
+            }
+            Action::Resolve(Resolve { name: Some(name), note, .. }) => {
+                act(&name, "resolve", json!({ "action": "resend", "note": note })).await?
+            }
+            Action::Resolve(many) => return resolve_many(&client, many, output).await,
+            Action::Show { name } => client.get(&["connections", &name], &[]).await?,
+            Action::Put { name } => {
+                let body = io::read_to_string(io::stdin())?;
+                client.json(client.request(Method::PUT, &["connections", &name], &[]).body(body)).await?
+            }
+            Action::Refresh { name } => {
+                act(&name, "refresh", json!({})).await?;
+                client.get(&["connections", &name], &[]).await?
+            }
+            Action::Activate { name } => act(&name, "activate", json!({})).await?,
+            Action::Revoke { name, reason } => act(&name, "revoke", json!({ "reason": reason })).await?,
+            Action::Delete { name, no_revoke } => {
+                let query = [("revoke", no_revoke.then_some("false"))];
+                client.send(client.request(Method::DELETE, &["connections", &name], &query)).await?;
+                json!({ "deleted": name })
+            }
+        };
+        output.sheet(&connection)
+    }
+}
+
+async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
+    let Filter { provider, owner, status, prefix, limit } = filter;
+    let query = [("provider", provider), ("owner", owner), ("status", status), ("prefix", prefix)];
+    let items =
+        client.list(&["connections"], &query.map(|(key, value)| (key, value.as_deref())), *limit).await?;
+    output.list(&items, &["name", "provider", "owner", "status", "generation", "expires_at"])
+}
+
+async fn resolve_many(
+    client: &Client,
+    Resolve { provider, incident, dry_run, note, .. }: Resolve,
+    output: Output,
+) -> Result<()> {
+    let mut body = json!({ "action": "resend", "provider": provider, "incident": incident, "dry_run": dry_run, "note": note });
+    let mut resolved = Vec::new();
+    loop {
+        let page: Page = serde_json::from_value(client.post(&["resolve"], &body).await?)?;
+        resolved.extend(page.items);
+        let Some(next) = page.next else { break };
+        body["cursor"] = next.into();
+    }
+    eprintln!(
+        "{} held connections {} one resend.",
+        resolved.len(),
+        if dry_run { "would get" } else { "get" }
+    );
+    output.list(&resolved, &["id", "name"])
+}
+
+pub(super) fn show_events(events: &[Value], output: Output) -> Result<()> {
+    const DETAILS: [&str; 12] = [
+        "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active",
+        "note",
+    ];
+    let rows = events.iter().map(|event| {
+        let details = DETAILS.iter().filter(|field| !event[field].is_null());
+        let details: Vec<_> = details.map(|field| format!("{field}={}", text(&event[field]))).collect();
+        let columns = ["version", "at", "type", "generation", "status"].map(|field| text(&event[field]));
+        columns.into_iter().chain([details.join(" ")]).collect()
+    });
+    output.table(events, &["version", "at", "event", "generation", "status", "details"], rows)
+}

@@ -1,0 +1,77 @@
+//! Tables for people, JSON for scripts.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use comfy_table::{Table, presets};
+use serde_json::Value;
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Output {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Output {
+    /// A table with a column for each of these fields.
+    pub fn list(self, items: &[Value], fields: &[&str]) -> Result<()> {
+        let rows = items.iter().map(|item| fields.iter().map(|field| text(&item[field])).collect());
+        self.table(items, fields, rows)
+    }
+
+    pub fn table(
+        self,
+        items: &[Value],
+        headings: &[&str],
+        rows: impl Iterator<Item = Vec<String>>,
+    ) -> Result<()> {
+        if self.json {
+            return line(serde_json::to_string_pretty(items)?);
+        }
+        let mut table = plain_table();
+        table
+            .set_header(headings.iter().map(|heading| heading.to_uppercase().replace('_', " ")))
+            .add_rows(rows);
+        line(table.trim_fmt())
+    }
+
+    /// One item, a field on each line.
+    pub fn sheet(self, item: &Value) -> Result<()> {
+        if self.json {
+            return line(serde_json::to_string_pretty(item)?);
+        }
+        let fields = item.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        line(
+            plain_table()
+                .add_rows(fields.map(|(field, value)| [field.replace('_', " "), text(value)]))
+                .trim_fmt(),
+        )
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+pub fn line(text: impl std::fmt::Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// A value as people read it. Control characters are replaced, so that stored text cannot drive a terminal.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.replace(char::is_control, " "),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
+        Value::Object(fields) => {
+            let fields = fields.iter().filter(|(_, value)| !value.is_null());
+            fields.map(|(field, value)| format!("{field}={}", text(value))).collect::<Vec<_>>().join(" ")
+        }
+        other => other.to_string(),
+    }
+}
+
+fn plain_table() -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    table
+}

@@ -1,0 +1,101 @@
+//! One node: its parts started in order, and stopped so that nothing in flight is lost.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use ledger::{Ledger, Token};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use projector::{NatsSettings, Projector};
+use refresher::Refresher;
+use tokio::{net::TcpListener, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+
+pub struct Server {
+    /// As reached from this machine.
+    pub url: String,
+    ledger: Ledger,
+    refresher: Arc<Refresher>,
+    projector: Projector,
+    http: JoinHandle<()>,
+    stopping: CancellationToken,
+}
+
+pub struct Parts<'a> {
+    pub listener: TcpListener,
+    pub ledger: Ledger,
+    pub data_dir: &'a Path,
+    pub config: Config,
+    pub admin_key: Token,
+    pub nats: Option<NatsSettings>,
+}
+
+impl Server {
+    pub async fn start(
+        Parts { listener, ledger, data_dir, config, admin_key, nats }: Parts<'_>,
+    ) -> Result<Self> {
+        let metrics = record_metrics()?;
+        let projector = Projector::start(ledger.clone(), nats).await?;
+        let spool = data_dir.join("spool");
+        let refresher = Refresher::start(ledger.clone(), config.providers, &spool).await;
+        let refresher = refresher.with_context(|| format!("cannot use the spool in {}", spool.display()))?;
+
+        let url = format!("http://{}", reachable(listener.local_addr()?));
+        let stopping = CancellationToken::new();
+        let app = api::App {
+            ledger: ledger.clone(),
+            refresher: refresher.clone(),
+            admin_key,
+            caller_wait: config.caller_wait,
+            metrics,
+            stopping: stopping.clone(),
+        };
+        Ok(Self {
+            url,
+            ledger,
+            refresher,
+            projector,
+            http: tokio::spawn(api::serve(listener, app)),
+            stopping,
+        })
+    }
+
+    pub fn reload(&self, config: Config) {
+        self.refresher.set_providers(config.providers);
+    }
+
+    /// Requests in hand finish first, since they may begin attempts; then every attempt is saved.
+    pub async fn stop(self) {
+        self.stopping.cancel();
+        let _ = self.http.await;
+        self.refresher.drain().await;
+        self.projector.stop().await;
+        self.ledger.database().close().await;
+    }
+}
+
+fn reachable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address }
+}
+
+fn record_metrics() -> Result<PrometheusHandle> {
+    let handle = PrometheusBuilder::new()
+        .set_buckets(&[0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 150.0])?
+        .set_buckets_for_metric(Matcher::Suffix("_size".to_owned()), &[1.0, 4.0, 16.0, 64.0, 256.0])?
+        .install_recorder()?;
+    let upkeep = handle.clone();
+    // Samples pile up until they are scraped or this is run.
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            upkeep.run_upkeep();
+        }
+    });
+    Ok(handle)
+}

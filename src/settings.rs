@@ -1,0 +1,86 @@
+//! The flags and environment variables that say where things are.
+
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use directories::BaseDirs;
+use ledger::{Database, Ledger, Location};
+
+use crate::credentials;
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+
+#[derive(Args)]
+pub struct DataDir {
+    /// Holds ledger.db and this node's own files [default: the user's data directory]
+    #[arg(long, env = "TOKEN_LEDGER_DATA_DIR", value_name = "DIR", global = true)]
+    data_dir: Option<PathBuf>,
+}
+
+impl DataDir {
+    pub fn path(&self) -> Result<PathBuf> {
+        match &self.data_dir {
+            Some(dir) => Ok(dir.clone()),
+            None => Ok(user_dirs()?.data_local_dir().join("token-ledger")),
+        }
+    }
+
+    /// Where a running server leaves its URL for the other commands.
+    pub fn url_file(&self) -> Result<PathBuf> {
+        Ok(self.path()?.join("server.url"))
+    }
+}
+
+#[derive(Args)]
+pub struct Storage {
+    #[command(flatten)]
+    pub data_dir: DataDir,
+    /// postgres://…, for any number of equal nodes [default: SQLite in the data directory]
+    #[arg(long, env = "TOKEN_LEDGER_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+}
+
+impl Storage {
+    pub async fn open(&self) -> Result<Ledger> {
+        let data_dir = self.data_dir.path()?;
+        make_private_dir(&data_dir)?;
+        let location = match self.database_url.as_deref() {
+            None | Some("") => Location::Sqlite(data_dir.join("ledger.db")),
+            Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+                Location::Postgres(url.into())
+            }
+            Some(_) => bail!(
+                "--database-url must begin with postgres://; for SQLite, leave it out and set --data-dir"
+            ),
+        };
+        let database = Database::open(&location).await?;
+        let (master_key, source) = credentials::master_key(&database).await?;
+        Ledger::open(database, &master_key)
+            .await
+            .with_context(|| format!("cannot open the ledger with {source}"))
+    }
+}
+
+/// Apart from the data, so that a backup of the one does not hold the keys to it.
+pub fn key_dir() -> Result<PathBuf> {
+    Ok(user_dirs()?.preference_dir().join("token-ledger"))
+}
+
+pub fn make_private_dir(dir: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir)
+        .with_context(|| format!("cannot create {}", dir.display()))
+}
+
+fn user_dirs() -> Result<BaseDirs> {
+    BaseDirs::new().context(
+        "this user has no home directory; set TOKEN_LEDGER_DATA_DIR, TOKEN_LEDGER_MASTER_KEY and TOKEN_LEDGER_ADMIN_KEY",
+    )
+}
