@@ -110,6 +110,12 @@ impl<A: Aggregate> Draft<A> {
         self.events.push((event, standing));
     }
 
+    /// The note is sealed beside the event and not in it, so that it can be erased.
+    pub fn push_noted(&mut self, event: Event, note: Option<&str>) {
+        self.push(event);
+        self.next.secrets.details.notes.extend(note.map(|note| (self.next.version, note.to_owned())));
+    }
+
     pub fn extend(&mut self, events: impl IntoIterator<Item = Event>) {
         events.into_iter().for_each(|event| self.push(event));
     }

@@ -24,6 +24,8 @@ use crate::{
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 /// For each of `scopes`, `extra`, `params` and `refresh_params`.
 const MAX_FIELD_BYTES: usize = 16 * 1024;
+/// More than this is a Unix time, given by mistake.
+const LONGEST_LIFETIME_S: f64 = 30.0 * 365.0 * 86_400.0;
 /// A shorter token could turn up in other text by chance.
 const DISTINCTIVE_BYTES: usize = 12;
 
@@ -73,9 +75,12 @@ impl Authorization {
         });
         let expires_at = match (self.expires_in, self.expires_at) {
             (Some(_), Some(_)) => return Err(invalid("Give `expires_in` or `expires_at`, not both.")),
-            (Some(seconds), None) => {
-                Some(now + Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX))
+            (Some(seconds), None) if seconds > LONGEST_LIFETIME_S => {
+                return Err(invalid(
+                    "expires_in: this is over 30 years. Give seconds from now, or use `expires_at`.",
+                ));
             }
+            (Some(seconds), None) => Some(now + Duration::from_secs_f64(seconds.max(0.0))),
             (None, expires_at) => expires_at,
         };
         let offer = Offer {

@@ -12,6 +12,10 @@ use crate::{
     problem::Problem,
 };
 
+pub(super) fn routes() -> super::Routes {
+    super::Routes::new().routes(utoipa_axum::routes!(list))
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]

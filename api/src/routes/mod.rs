@@ -1,10 +1,12 @@
 mod authorizations;
 mod connections;
 mod events;
+mod feed;
 mod incidents;
 mod keys;
 mod openapi;
 mod operations;
+mod projections;
 mod providers;
 mod resolve;
 mod tokens;
@@ -22,6 +24,8 @@ use crate::{
     problem::{Code, Problem, invalid},
 };
 
+type Routes = OpenApiRouter<Arc<App>>;
+
 pub(crate) fn all(app: Arc<App>) -> Router {
     let routes = OpenApiRouter::with_openapi(openapi::outline())
         .routes(routes!(tokens::token))
@@ -34,7 +38,9 @@ pub(crate) fn all(app: Arc<App>) -> Router {
         .routes(routes!(resolve::one))
         .routes(routes!(resolve::many))
         .routes(routes!(events::of_connection))
-        .routes(routes!(incidents::list))
+        .merge(incidents::routes())
+        .merge(feed::routes())
+        .merge(projections::routes())
         .routes(routes!(keys::create, keys::list))
         .routes(routes!(keys::remove))
         .routes(routes!(providers::list))

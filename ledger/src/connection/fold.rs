@@ -70,9 +70,8 @@ impl Aggregate for Connection {
                 self.back_off(retry_at, Cause::Unreadable);
             }
             Event::Failed { attempt, cause, retry_at, .. } => {
-                if self.close_as_harmless(attempt) {
-                    self.back_off(retry_at, cause);
-                }
+                let was_current = self.close_as_harmless(attempt);
+                self.back_off(retry_at.filter(|_| was_current), cause);
             }
             Event::Uncertain { attempt, cause, retry_at } => self.take_uncertain(attempt, cause, retry_at),
             Event::LateAnswer { attempt, ref tokens, fate, .. } => {

@@ -111,7 +111,10 @@ impl Refresher {
             && (&new.params, &new.refresh_params) == (&old.params, &old.refresh_params);
         let claim = match (self.situation(before).novelty(origin, has_same_settings)?, refresh) {
             (Novelty::Repeated, _) => return Ok(Some(Connected::Unchanged(record))),
-            (Novelty::New, Some(token)) => Some(self.claim(token, by).await?),
+            (Novelty::New, Some(token)) => match self.claim(&record, token, by).await? {
+                None => return Ok(None),
+                claim => claim,
+            },
             (Novelty::New, None) | (Novelty::Amended, _) => None,
         };
 
@@ -143,8 +146,9 @@ impl Refresher {
         Ok(self.commit(draft).await?.map(connected))
     }
 
-    /// Makes sure that no connection of the tenant has, or has spent, this refresh token.
-    async fn claim(&self, token: Fingerprint, by: Actor) -> Result<Claim, Refusal> {
+    /// Makes sure that no connection of the tenant has, or has spent, this refresh token. Nothing, if the token
+    /// turns up in a newer state of the target itself, as when two equal requests race.
+    async fn claim(&self, target: &Stored, token: Fingerprint, by: Actor) -> Result<Option<Claim>, Refusal> {
         let sightings = self.ledger.sightings(token).await?;
         if !sightings.is_empty() {
             // The holder may have got the token only after this request caught up.
@@ -152,6 +156,9 @@ impl Refresher {
         }
         for &(id, version) in sightings.iter().rev() {
             let holder = self.ledger.reread::<Connection>(id).await?;
+            if holder.name == target.name && (holder.id, holder.version) != (target.id, target.version) {
+                return Ok(None);
+            }
             match decide::custody(&holder.state, token) {
                 Custody::Released => {}
                 Custody::Holds => return Err(Refusal::TokenInUse),
@@ -162,7 +169,7 @@ impl Refresher {
                 }
             }
         }
-        Ok(Claim { token, sightings: sightings.len() })
+        Ok(Some(Claim { token, sightings: sightings.len() }))
     }
 
     async fn record_replay(
@@ -186,11 +193,7 @@ impl Refresher {
             sends: sends.len() as u32,
             by: Some(by),
         };
-        let recorded = self.update(holder, |_, draft| {
-            draft.push(event.clone());
-            Ok(())
-        });
-        recorded.await.map(drop)
+        Ok(self.remark(holder, event, None).await.map(drop)?)
     }
 
     fn unknown_provider(&self) -> Refusal {

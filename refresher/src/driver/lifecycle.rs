@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Actor, Connection, RevocationStatus, RevokeReason};
+use ledger::{Actor, Connection, Event, RevocationStatus, RevokeReason, StoreError};
 
 use super::{Refresher, Stored};
 use crate::Refusal;
@@ -54,13 +54,25 @@ impl Refresher {
     ) -> Result<Stored, Refusal> {
         let allowed = self.update(record, |situation, draft| {
             if let Some(event) = situation.allow_resend(by)? {
-                draft.push(event);
-                let version = draft.version();
-                draft.secrets().details.notes.extend(note.map(|note| (version, note.to_owned())));
+                draft.push_noted(event, note);
             }
             Ok(())
         });
         allowed.await
+    }
+
+    /// Records an event that changes nothing about the tokens, such as a step in an incident.
+    pub async fn remark(
+        &self,
+        record: Stored,
+        event: Event,
+        note: Option<&str>,
+    ) -> Result<Stored, StoreError> {
+        let recorded = self.update(record, |_, draft| {
+            draft.push_noted(event.clone(), note);
+            Ok(())
+        });
+        recorded.await
     }
 
     pub fn is_held(&self, connection: &Connection) -> bool {
