@@ -1,0 +1,142 @@
+//! A new ledger with everything on: its store, NATS, the provider, a node and a service's key.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::ValueEnum;
+use futures_util::future::try_join_all;
+use sandbox::{Behaviour, Grant, Provider};
+use serde_json::{Value, json};
+
+use crate::{
+    http::Request,
+    nats::Nats,
+    node::{Home, Node},
+    options::Options,
+    postgres::Postgres,
+    process::eventually,
+    usage,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Store {
+    Postgres,
+    Sqlite,
+}
+
+/// Fields are dropped in order, so the node goes before what it uses.
+pub struct Rig {
+    pub node: Node,
+    pub home: Home,
+    pub nats: Nats,
+    pub postgres: Option<Postgres>,
+    pub provider: Provider,
+    pub admin_key: String,
+    pub service_key: String,
+    pub callers: usize,
+    authorized: usize,
+}
+
+/// A connection's name, beside its grant as the provider sees it.
+pub struct Connection {
+    pub name: String,
+    pub grant: Grant,
+}
+
+impl Connection {
+    pub fn path(&self, rest: &str) -> String {
+        format!("/v1/connections/{}{rest}", self.name)
+    }
+
+    /// The body of its PUT.
+    pub fn authorization(&self) -> Value {
+        let tokens = self.grant.tokens();
+        json!({
+            "provider": "sandbox",
+            "refresh_token": tokens.refresh_token,
+            "access_token": tokens.access_token,
+            "expires_in": 3600,
+        })
+    }
+}
+
+impl Rig {
+    pub async fn start(options: &Options, store: Store) -> Result<Self> {
+        let postgres = if store == Store::Postgres { Some(Postgres::start().await?) } else { None };
+        let (nats, provider) = (Nats::start().await?, Provider::start(Behaviour::default()).await?);
+        let [master_key, admin_key] = rand::random::<[[u8; 32]; 2]>().map(|key| BASE64_STANDARD.encode(key));
+        let mut environment = vec![
+            ("TOKEN_LEDGER_MASTER_KEY", master_key),
+            ("TOKEN_LEDGER_ADMIN_KEY", admin_key.clone()),
+            ("TOKEN_LEDGER_NATS_URL", format!("nats://{}", nats.address)),
+        ];
+        environment
+            .extend(postgres.iter().map(|postgres| ("TOKEN_LEDGER_DATABASE_URL", postgres.url.clone())));
+        let config = provider.config("sandbox") + "max_concurrency = 64\n";
+        let home = Home::new(options.binary()?, environment, &config)?;
+        let node = Node::start(&home).await?;
+
+        let key = json!({ "name": "bench", "tenant": "default", "role": "service" });
+        let making = Request::new("POST", "/v1/keys", &admin_key, Some(&key));
+        let made = node.client().await?.call(&making).await?.json()?;
+        let service_key = made["key"].as_str().context("the new key is missing")?.to_owned();
+        let callers = options.callers;
+        Ok(Self { node, home, nats, postgres, provider, admin_key, service_key, callers, authorized: 0 })
+    }
+
+    /// A new grant, not yet given to the ledger. Like real names, these come in no order.
+    pub fn authorize(&mut self) -> Connection {
+        self.authorized += 1;
+        let user = (self.authorized as u32).wrapping_mul(0x9e37_79b1);
+        Connection { name: format!("sandbox:user-{user:08x}@example.com"), grant: self.provider.grant() }
+    }
+
+    /// New connections, stored through the API.
+    pub async fn connect(&mut self, count: usize) -> Result<Vec<Connection>> {
+        let connections: Vec<_> = (0..count).map(|_| self.authorize()).collect();
+        let store = async |share: &[Connection]| {
+            let mut client = self.node.client().await?;
+            for connection in share {
+                let put = self.request("PUT", &connection.path(""), Some(&connection.authorization()));
+                client.call(&put).await?.ok()?;
+            }
+            anyhow::Ok(())
+        };
+        try_join_all(connections.chunks(count.div_ceil(self.callers)).map(store)).await?;
+        self.settle().await?;
+        Ok(connections)
+    }
+
+    /// A request with the service's key.
+    pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Request {
+        Request::new(method, path, &self.service_key, body)
+    }
+
+    /// Waits for every projection to catch up, so that one load's work is not charged to the next.
+    pub async fn settle(&self) -> Result<()> {
+        let (mut client, metrics) = (self.node.client().await?, self.request("GET", "/metrics", None));
+        // A projection that rests between passes still shows the lag of its last one.
+        let mut calm_polls = 0;
+        eventually("the projections to catch up", Duration::from_millis(100), async || {
+            let lines = client.call(&metrics).await?.ok()?.lines();
+            let lags: Vec<_> =
+                lines.filter(|line| line.starts_with("token_ledger_projection_lag_events")).collect();
+            ensure!(!lags.is_empty(), "the metrics show no projection");
+            calm_polls = if lags.iter().all(|lag| lag.ends_with(" 0")) { calm_polls + 1 } else { 0 };
+            Ok((calm_polls > 3).then_some(()))
+        })
+        .await
+    }
+
+    /// The CPU time that each process has used so far.
+    pub fn cpu(&self) -> Result<Vec<(&'static str, Duration)>> {
+        let mut used = vec![("server", usage::cpu(self.node.process.id())?)];
+        if let Some(postgres) = &self.postgres {
+            used.push(("Postgres", usage::family_cpu(postgres.process.id())?));
+        }
+        used.push(("NATS", usage::cpu(self.nats.process.id())?));
+        used.push(("bench", usage::cpu(std::process::id())?));
+        Ok(used)
+    }
+}

@@ -1,0 +1,53 @@
+//! Reads and refreshes from many callers at once.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Baseline;
+use crate::{
+    figure::Figure,
+    load::{self, Outcome, Until},
+    options::Options,
+    rig::Rig,
+};
+
+pub async fn reads(mut rig: Rig, options: &Options, baseline: Option<Baseline>) -> Result<Vec<Figure>> {
+    let connections = rig.connect(options.connections).await?;
+    load::reads(&rig, &connections, Until::Rounds(1)).await?;
+    let cpu = rig.cpu()?;
+    let outcome = load::reads(&rig, &connections, Until::Elapsed(options.duration())).await?;
+    let mut figures = rate("reads", &outcome, baseline.map(|baseline| baseline.reads));
+    figures.push(Figure::millis("p99", outcome.latencies.percentile(99)).under(5.0));
+    figures.extend(cpu_per_call(&rig, &cpu, &outcome)?);
+    Ok(figures)
+}
+
+pub async fn refreshes(mut rig: Rig, options: &Options, baseline: Option<Baseline>) -> Result<Vec<Figure>> {
+    let connections = rig.connect(options.connections).await?;
+    load::reads(&rig, &connections, Until::Rounds(1)).await?;
+    let cpu = rig.cpu()?;
+    let (outcome, feed) = load::refreshes(&rig, &connections, Until::Elapsed(options.duration())).await?;
+    // What the projections still owe is part of the cost.
+    rig.settle().await?;
+    let mut figures = rate("refreshes", &outcome, baseline.map(|baseline| baseline.refreshes));
+    figures.push(Figure::millis("p99", outcome.latencies.percentile(99)));
+    figures.push(Figure::millis("the feed's greatest lag", feed.percentile(100)).under(1000.0));
+    figures.extend(cpu_per_call(&rig, &cpu, &outcome)?);
+    Ok(figures)
+}
+
+fn rate(name: &str, outcome: &Outcome, baseline: Option<f64>) -> Vec<Figure> {
+    let rate = outcome.per_second();
+    let ratio =
+        baseline.map(|baseline| Figure::new("against the baseline", rate / baseline, "×").at_least(1.5));
+    [Figure::new(name, rate, "/s")].into_iter().chain(ratio).collect()
+}
+
+fn cpu_per_call(rig: &Rig, before: &[(&str, Duration)], outcome: &Outcome) -> Result<Vec<Figure>> {
+    let figures = rig.cpu()?.into_iter().zip(before).map(|((process, after), &(_, before))| {
+        let micros = after.saturating_sub(before).as_secs_f64() * 1e6;
+        Figure::new(format!("CPU of {process}"), micros / outcome.latencies.count() as f64, "µs each")
+    });
+    Ok(figures.collect())
+}
