@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
@@ -13,6 +14,8 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 const BACKLOG: u32 = 4096;
+const REBIND_TRIES: u32 = 500;
+const REBIND_PAUSE: Duration = Duration::from_millis(10);
 
 /// Marks a response that is never written: its socket is reset instead.
 #[derive(Clone, Copy)]
@@ -43,7 +46,7 @@ impl Listener {
     pub async fn stop(&self) -> io::Result<()> {
         let mut port = self.port.lock().await;
         port.accepting.shutdown().await;
-        port.reserved = Some(bind(self.address)?);
+        port.reserved = Some(rebind(self.address).await?);
         Ok(())
     }
 
@@ -62,6 +65,17 @@ fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
     socket.set_nodelay(true)?;
     socket.bind(address)?;
     Ok(socket)
+}
+
+/// A child that another thread is spawning keeps the closed listener open until it executes its program.
+async fn rebind(address: SocketAddr) -> io::Result<TcpSocket> {
+    for _ in 1..REBIND_TRIES {
+        match bind(address) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => tokio::time::sleep(REBIND_PAUSE).await,
+            bound => return bound,
+        }
+    }
+    bind(address)
 }
 
 /// Owns its connections, so that ending this task closes them too.
