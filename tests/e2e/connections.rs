@@ -77,6 +77,7 @@ async fn preconditions_guard_a_put(store: Store) {
 
     first.refresh().await.expect(200);
     second.put().header("If-Match", "\"1\"").await.problem(412, "precondition_failed");
+    second.put().header("If-Match", "no entity tag").await.problem(412, "precondition_failed");
     second.put().header("If-Match", first.get("").await.header("ETag")).await.expect(200);
 
     second.assert_live(&second.token().await, 3);
@@ -88,8 +89,11 @@ async fn simultaneous_puts_of_one_name_make_one_connection(store: Store) {
 
     let replies = join_all((0..12).map(|turn| mail.via(cluster.api_at(turn)).put().into_future())).await;
 
-    let count = |status| replies.iter().filter(|reply| reply.status == status).count();
-    assert_eq!((count(201), count(200)), (1, 11), "{replies:#?}");
+    let (created, repeated): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 201);
+    assert_eq!(created.len(), 1);
+    for reply in repeated {
+        assert_eq!(reply.expect(200), created[0].expect(201));
+    }
     assert_eq!(mail.history().await, ["Connected"]);
 }
 

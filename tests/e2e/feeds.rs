@@ -11,10 +11,10 @@ on_both_stores!(
     rotations_go_on_without_nats_and_are_published_when_it_returns,
 );
 
-/// One field of the data of each message on `subject`.
-fn published(messages: &[Message], subject: &str, field: &str) -> Value {
+/// What a JSON pointer finds in the data of each message on `subject`.
+fn published(messages: &[Message], subject: &str, pointer: &str) -> Value {
     let on_subject = messages.iter().filter(|message| message.subject == subject);
-    on_subject.map(|message| message.body["data"][field].clone()).collect()
+    on_subject.map(|message| message.body["data"].pointer(pointer).cloned()).collect()
 }
 
 async fn a_connections_life_is_published_in_ledger_order(store: Store) {
@@ -32,13 +32,13 @@ async fn a_connections_life_is_published_in_ledger_order(store: Store) {
 
     let messages = nats.messages_through(|message| message.body["data"]["change"] == "erased").await;
     let subject = |kind| format!("token-ledger.default.{kind}.{}", mail.id);
-    assert_eq!(published(&messages, &subject("rotated"), "generation"), json!([2, 3]));
+    assert_eq!(published(&messages, &subject("rotated"), "/generation"), json!([2, 3]));
     assert_eq!(
-        published(&messages, &subject("status"), "change"),
+        published(&messages, &subject("status"), "/change"),
         json!(["connected", "uncertain", "recovered", "revoked", "erased"]),
     );
     let incident = "token-ledger.default.incident.outcome_uncertain";
-    assert_eq!(published(&messages, incident, "status"), json!(["open", "resolved"]));
+    assert_eq!(published(&messages, incident, "/incident/status"), json!(["open", "resolved"]));
     assert!(messages.is_sorted_by_key(|message| message.body["data"]["position"].as_u64().unwrap()));
     for Message { id, body, .. } in &messages {
         assert_eq!((&body["specversion"], &body["id"]), (&json!("1.0"), &json!(id)));
@@ -60,7 +60,7 @@ async fn a_replay_is_published_as_an_incident_of_its_tenant(store: Store) {
 
     let subject = "token-ledger.north.incident.replay_detected";
     let messages = nats.messages_through(|message| message.subject == subject).await;
-    assert_eq!(published(&messages, subject, "connection_id")[0], mail.id);
+    assert_eq!(published(&messages, subject, "/connection_id")[0], mail.id);
 }
 
 async fn rotations_go_on_without_nats_and_are_published_when_it_returns(store: Store) {
@@ -79,5 +79,5 @@ async fn rotations_go_on_without_nats_and_are_published_when_it_returns(store: S
 
     let messages = nats.messages_through(|message| message.body["data"]["generation"] == 7).await;
     let rotated = format!("token-ledger.default.rotated.{}", mail.id);
-    assert_eq!(published(&messages, &rotated, "generation"), json!([2, 3, 4, 5, 6, 7]));
+    assert_eq!(published(&messages, &rotated, "/generation"), json!([2, 3, 4, 5, 6, 7]));
 }

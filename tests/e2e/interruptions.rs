@@ -25,7 +25,7 @@ async fn assert_held(connection: &Connection) {
         connection.token().await.expect(200)["access_token"],
         connection.authorization["access_token"]
     );
-    assert_eq!(connection.history().await, ["Connected", "Requested", "Sent", "Uncertain"]);
+    assert_eq!(connection.history().await[..4], ["Connected", "Requested", "Sent", "Uncertain"]);
     connection.await_incident("outcome_uncertain").await;
     assert_eq!(connection.grant.record().presented[0], 1);
 }

@@ -30,7 +30,7 @@ async fn logout_takes_effect_here_and_then_at_the_provider(store: Store) {
         mail.refresh().await.problem(409, "reauthorization_required");
         mail.await_field("provider_revocation", "confirmed").await;
         mail.revoke().await.expect(200);
-        assert_eq!(mail.history().await, ["Connected", "Revoked", "ProviderRevocation"]);
+        assert_eq!(mail.history().await, ["Connected", "Revoked", "RevocationSent", "ProviderRevocation"]);
         assert_eq!(mail.await_event("Revoked").await["reason"], reason);
         let record = mail.grant.record();
         assert_eq!((record.presented, record.surrendered), (vec![0], vec![0]));

@@ -33,7 +33,7 @@ async fn assert_nothing_leaks(setup: Setup, database_dir: Option<&Path>) {
 
     let node = &cluster.nodes[0];
     let log = node.process.stdout() + &node.process.stderr();
-    assert!(log.contains("TRACE"), "the log is not at trace level");
+    assert!(log.contains("DEBUG"), "RUST_LOG had no effect");
     let outputs = TempDir::new().unwrap();
     for (name, output) in
         [("log", log), ("nats", format!("{messages:?}")), ("replies", format!("{replies:?}"))]

@@ -102,7 +102,7 @@ impl Node {
     }
 
     pub fn pause(&mut self) {
-        self.process.signal(Signal::SIGSTOP);
+        self.process.pause();
     }
 
     pub fn wake(&mut self) {

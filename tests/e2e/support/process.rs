@@ -1,12 +1,13 @@
 //! A child process with captured output.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::process::{Child, Command, ExitStatus};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 
 use super::eventually;
 
@@ -76,8 +77,14 @@ impl Process {
     pub fn signal(&mut self, signal: Signal) {
         // Once reaped, its pid may be another's.
         if self.is_running() {
-            kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+            kill(self.pid(), signal).unwrap();
         }
+    }
+
+    /// Returns once every thread has stopped: on a busy machine, some run on well after the signal is sent.
+    pub fn pause(&mut self) {
+        self.signal(Signal::SIGSTOP);
+        waitpid(self.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
     }
 
     pub async fn exit(&mut self) -> Output {
@@ -89,6 +96,10 @@ impl Process {
     pub async fn stop(&mut self, signal: Signal) -> Output {
         self.signal(signal);
         self.exit().await
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
     }
 
     fn read(&self, stream: &str) -> String {
@@ -104,7 +115,7 @@ impl Drop for Process {
             let log = self.stderr();
             let lines: Vec<_> = log.lines().collect();
             let tail = &lines[lines.len().saturating_sub(LOG_LINES_ON_FAILURE)..];
-            eprintln!("--- {} (pid {})\n{}", self.program, self.child.id(), tail.join("\n"));
+            eprintln!("--- {} (pid {})\n{}", self.program, self.pid(), tail.join("\n"));
         }
     }
 }
@@ -130,5 +141,9 @@ impl Output {
 
 /// For servers that must come back on the same port.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    // It never listens, so a copy in a child that is just being spawned cannot block the server's bind.
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    socket.local_addr().unwrap().port()
 }
