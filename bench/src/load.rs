@@ -1,11 +1,15 @@
-//! Callers that read or refresh as fast as they are answered. Any wrong reply fails the load.
+//! Callers that read or refresh, each waiting for one answer before it asks again. Any wrong reply fails the load.
 
-use std::time::{Duration, Instant};
+use std::{
+    cell::RefCell,
+    mem,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use rand::seq::SliceRandom;
-use tokio::time::timeout;
+use tokio::time::{sleep_until, timeout};
 
 use crate::{
     feed::{Rotation, Subscriber},
@@ -44,10 +48,15 @@ impl Outcome {
     }
 }
 
-/// When a load ends.
+/// How long a load lasts.
 #[derive(Clone, Copy)]
 pub enum Until {
     Elapsed(Duration),
+    /// The same, with the callers taking even turns that add up to this rate.
+    ElapsedAt {
+        duration: Duration,
+        per_second: u32,
+    },
     /// Each connection has been called this often.
     Rounds(usize),
 }
@@ -72,7 +81,7 @@ pub async fn refreshes(rig: &Rig, connections: &[Connection], until: Until) -> R
         |connection| (rig.request("POST", &Connection::path(connection, "/refresh"), None), connection);
     let calls: Vec<_> = connections.iter().map(prepare).collect();
     let subscriber = Subscriber::start(&rig.nats.address).await?;
-    let (exchanges, rotations) = (Exchanges::from_now(rig), std::cell::RefCell::new(Vec::new()));
+    let (exchanges, rotations) = (Exchanges::from_now(rig), RefCell::new(Vec::new()));
     let outcome = drive(rig, calls, until, async |client, (request, connection)| {
         let asked = Instant::now();
         let reply = client.call(request).await?;
@@ -125,11 +134,18 @@ async fn drive<T>(
         let share = &calls[calls.len() * number / callers..calls.len() * (number + 1) / callers];
         let (mut latencies, mut asked) = (Vec::new(), Instant::now());
         for call in share.iter().cycle() {
+            if let Until::ElapsedAt { per_second, .. } = until {
+                let turn = u32::try_from(latencies.len() * callers + number)?;
+                sleep_until((started + Duration::from_secs(1) * turn / per_second).into()).await;
+                asked = Instant::now();
+            }
             make(&mut client, call).await?;
             let answered = Instant::now();
-            latencies.push(answered - std::mem::replace(&mut asked, answered));
+            latencies.push(answered - mem::replace(&mut asked, answered));
             let is_over = match until {
-                Until::Elapsed(duration) => answered - started >= duration,
+                Until::Elapsed(duration) | Until::ElapsedAt { duration, .. } => {
+                    answered - started >= duration
+                }
                 Until::Rounds(rounds) => latencies.len() >= rounds * share.len(),
             };
             if is_over {

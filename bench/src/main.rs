@@ -3,11 +3,11 @@
 //! The callers, the provider and the NATS subscriber share one thread, since every cycle that they use is
 //! taken from the server. To add a row, add a [`rows::Row`] and its arm in [`rows::Session::measure`].
 
-#![expect(dead_code, reason = "the remaining rows use these")]
-
+mod chart;
 mod feed;
 mod figure;
 mod http;
+mod large;
 mod load;
 mod nats;
 mod node;
@@ -17,11 +17,12 @@ mod process;
 mod report;
 mod rig;
 mod rows;
+mod sqlite;
 mod usage;
 
-use std::process::ExitCode;
+use std::{fs, process::ExitCode};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -42,6 +43,11 @@ async fn main() -> Result<ExitCode> {
         _ = terminate.recv() => bail!("terminated"),
     };
     println!("{}", report.table());
+    for (path, content) in [(&options.json, report.json(&options)?), (&options.svg, chart::svg(&report))] {
+        if let Some(path) = path {
+            fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
     Ok(if report.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -8,12 +8,15 @@ use std::{
 };
 
 use anyhow::Result;
+use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
 use crate::{
     http::{Client, Request},
     process::Process,
 };
+
+const CONFIG: &str = "token-ledger.toml";
 
 /// One node's directory and environment.
 pub struct Home {
@@ -25,8 +28,13 @@ pub struct Home {
 impl Home {
     pub fn new(binary: PathBuf, environment: Vec<(&'static str, String)>, config: &str) -> Result<Self> {
         let home = Self { binary, environment, dir: TempDir::new()? };
-        fs::write(home.path("token-ledger.toml"), config)?;
+        fs::write(home.path(CONFIG), config)?;
         Ok(home)
+    }
+
+    /// For another node of the same ledger.
+    pub fn sibling(&self) -> Result<Self> {
+        Self::new(self.binary.clone(), self.environment.clone(), &fs::read_to_string(self.path(CONFIG))?)
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -62,6 +70,11 @@ impl Node {
         let address = process.announced("token-ledger listening on http://").await?;
         Client::connect(&address).await?.call(&Request::new("GET", "/readyz", "", None)).await?.ok()?;
         Ok(Self { process, address, time_to_ready: started.elapsed() })
+    }
+
+    pub async fn stop(&mut self) -> Result<()> {
+        self.process.signal(Signal::SIGTERM);
+        self.process.finish().await.map(drop)
     }
 
     pub async fn client(&self) -> Result<Client> {

@@ -27,6 +27,18 @@ pub struct Options {
     /// How many connections the callers use
     #[arg(long, default_value_t = 10_000, value_parser = within(100, 100_000))]
     pub connections: usize,
+    /// How many connections the large ledger grows to
+    #[arg(long, default_value_t = 1_000_000, value_parser = within(1000, 10_000_000))]
+    pub size: usize,
+    /// How many events a long history has
+    #[arg(long, default_value_t = 100_000, value_parser = within(100, 300_000))]
+    pub history: usize,
+    /// Write the figures here too
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    /// Write a chart of reads and refreshes here
+    #[arg(long, value_name = "FILE")]
+    pub svg: Option<PathBuf>,
     /// Skip pgbench, and with it the targets for reads and refreshes
     #[arg(long)]
     no_baseline: bool,

@@ -75,7 +75,7 @@ impl Process {
         .await
     }
 
-    pub async fn finish(mut self) -> Result<Finished> {
+    pub async fn finish(&mut self) -> Result<Finished> {
         let (started, mut peak_mib) = (Instant::now(), 0.0);
         let status = eventually(&format!("`{}` to end", self.title), Duration::from_millis(10), async || {
             // A process that has ended has no memory to report.

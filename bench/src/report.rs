@@ -1,14 +1,18 @@
 //! What a run measured.
 
-use std::time::Instant;
+use std::{thread, time::Instant};
 
 use anyhow::Result;
 use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
+use serde_json::json;
 
-use crate::figure::{Figure, Target, number};
+use crate::{
+    figure::{Figure, Target, number},
+    options::Options,
+};
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Report {
     pub rows: Vec<Measured>,
 }
@@ -41,6 +45,19 @@ impl Report {
 
     pub fn has_failures(&self) -> bool {
         self.rows.iter().any(|row| row.failure.is_some())
+    }
+
+    pub fn json(&self, options: &Options) -> Result<String> {
+        let document = json!({
+            "cores": thread::available_parallelism()?,
+            "seconds": options.seconds,
+            "callers": options.callers,
+            "connections": options.connections,
+            "size": options.size,
+            "history": options.history,
+            "rows": self.rows,
+        });
+        Ok(format!("{document:#}\n"))
     }
 
     pub fn table(&self) -> Table {

@@ -15,8 +15,8 @@ use crate::{
     node::{Home, Node},
     options::Options,
     postgres::Postgres,
-    process::eventually,
-    usage,
+    process::{Finished, Process, eventually},
+    sqlite, usage,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -111,6 +111,41 @@ impl Rig {
     /// A request with the service's key.
     pub fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Request {
         Request::new(method, path, &self.service_key, body)
+    }
+
+    /// Runs a client command against the node.
+    pub async fn command(&self, arguments: &[&str], key: &str) -> Result<Finished> {
+        let mut command = self.home.command(arguments);
+        command.env("TOKEN_LEDGER_URL", format!("http://{}", self.node.address));
+        Process::spawn(command.env("TOKEN_LEDGER_API_KEY", key))?.finish().await
+    }
+
+    pub async fn restart(&mut self) -> Result<()> {
+        self.node.stop().await?;
+        self.node = Node::start(&self.home).await?;
+        Ok(())
+    }
+
+    /// What the admin sees at a path.
+    pub async fn get(&self, path: &str) -> Result<Value> {
+        self.node.client().await?.call(&Request::new("GET", path, &self.admin_key, None)).await?.json()
+    }
+
+    /// Positions are gapless, so that of a new event counts them all.
+    pub async fn count_events(&mut self) -> Result<u64> {
+        let newest = self.connect(1).await?.remove(0);
+        let events = self.get(&newest.path("/events")).await?;
+        events["items"][0]["position"].as_u64().context("an event has no position")
+    }
+
+    /// Tables and indexes, without the write-ahead log.
+    pub async fn stored_bytes(&self) -> Result<u64> {
+        match &self.postgres {
+            Some(postgres) => {
+                Ok(postgres.psql("SELECT pg_database_size(current_database())").await?.trim().parse()?)
+            }
+            None => sqlite::stored_bytes(&self.home.path("data/ledger.db")),
+        }
     }
 
     /// Waits for every projection to catch up, so that one load's work is not charged to the next.

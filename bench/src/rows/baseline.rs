@@ -12,6 +12,9 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    /// How many times as fast the whole product should be.
+    pub const TARGET_RATIO: f64 = 1.5;
+
     pub async fn measure(options: &Options) -> Result<Self> {
         let postgres = Postgres::start().await?;
         postgres.psql(include_str!("../../baseline/schema.sql")).await?;

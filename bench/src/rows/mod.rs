@@ -1,6 +1,11 @@
 //! What is measured, with the targets.
 
 mod baseline;
+mod events;
+mod history;
+mod latency;
+mod scale;
+mod start;
 mod throughput;
 
 use anyhow::Result;
@@ -9,18 +14,42 @@ use clap::ValueEnum;
 
 use crate::{
     figure::Figure,
+    large::Large,
     options::Options,
     rig::{Rig, Store},
 };
 
+/// Rows run in this order. From `Scale` on they share the large ledger; the others each have a new one.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Row {
     /// pgbench on the least SQL that could do the job
     Baseline,
     /// Token reads
     Reads,
-    /// Refreshes, each a whole exchange with the provider
+    /// Refreshes, each a whole exchange with the provider, and what they store
     Refreshes,
+    /// How soon a caller on another node shares the winner's token
+    Waiter,
+    /// How soon a rotation reaches a NATS subscriber, at 500 refreshes a second
+    Feed,
+    /// A connection with a long history against a new one
+    History,
+    /// Start to ready, and the idle server, on a new ledger
+    Start,
+    /// Reads and refreshes on the large ledger, against a tenth of it
+    Scale,
+    /// `import`, which makes the large ledger
+    Import,
+    /// List pages of the large ledger
+    Lists,
+    /// `verify` on the large ledger
+    Verify,
+    /// `export` of the large ledger
+    Export,
+    /// Rebuilding the large ledger's projections
+    Rebuild,
+    /// Start to ready, and the idle server, on the large ledger
+    Restart,
 }
 
 /// The rows of one store.
@@ -28,20 +57,42 @@ pub struct Session<'a> {
     options: &'a Options,
     store: Store,
     baseline: Option<Baseline>,
+    large: Option<Large>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(options: &'a Options, store: Store, baseline: Option<Baseline>) -> Self {
-        Self { options, store, baseline }
+        Self { options, store, baseline, large: None }
     }
 
     pub async fn measure(&mut self, row: Row) -> Result<Vec<Figure>> {
-        let Self { options, store, baseline } = *self;
-        let rig = Rig::start(options, store);
+        let Self { options, store, baseline, .. } = *self;
+        let new_rig = Rig::start(options, store);
         match row {
             Row::Baseline => Ok(Baseline::measure(options).await?.figures()),
-            Row::Reads => throughput::reads(rig.await?, options, baseline).await,
-            Row::Refreshes => throughput::refreshes(rig.await?, options, baseline).await,
+            Row::Reads => throughput::reads(new_rig.await?, options, baseline).await,
+            Row::Refreshes => throughput::refreshes(new_rig.await?, options, baseline).await,
+            Row::Waiter => latency::waiter(new_rig.await?, options).await,
+            Row::Feed => latency::feed(new_rig.await?, options).await,
+            Row::History => history::history(new_rig.await?, options).await,
+            Row::Start => start::start(&new_rig.await?, options).await,
+            Row::Scale => scale::scale(self.large(0).await?, options).await,
+            Row::Import => Ok(scale::import(self.large(options.size).await?)),
+            Row::Lists => scale::lists(self.large(options.size).await?).await,
+            Row::Verify => events::verify(&mut self.large(options.size).await?.rig).await,
+            Row::Export => events::export(&mut self.large(options.size).await?.rig).await,
+            Row::Rebuild => events::rebuild(&mut self.large(options.size).await?.rig).await,
+            Row::Restart => start::restart(&mut self.large(options.size).await?.rig, options).await,
         }
+    }
+
+    /// The large ledger, with this many connections at least.
+    async fn large(&mut self, size: usize) -> Result<&mut Large> {
+        let mut large = match self.large.take() {
+            Some(large) => large,
+            None => Large::start(self.options, self.store).await?,
+        };
+        large.grow_to(size).await?;
+        Ok(self.large.insert(large))
     }
 }

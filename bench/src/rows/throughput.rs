@@ -26,7 +26,7 @@ pub async fn reads(mut rig: Rig, options: &Options, baseline: Option<Baseline>) 
 pub async fn refreshes(mut rig: Rig, options: &Options, baseline: Option<Baseline>) -> Result<Vec<Figure>> {
     let connections = rig.connect(options.connections).await?;
     load::reads(&rig, &connections, Until::Rounds(1)).await?;
-    let cpu = rig.cpu()?;
+    let (stored, cpu) = (rig.stored_bytes().await?, rig.cpu()?);
     let (outcome, feed) = load::refreshes(&rig, &connections, Until::Elapsed(options.duration())).await?;
     // What the projections still owe is part of the cost.
     rig.settle().await?;
@@ -34,13 +34,17 @@ pub async fn refreshes(mut rig: Rig, options: &Options, baseline: Option<Baselin
     figures.push(Figure::millis("p99", outcome.latencies.percentile(99)));
     figures.push(Figure::millis("the feed's greatest lag", feed.percentile(100)).under(1000.0));
     figures.extend(cpu_per_call(&rig, &cpu, &outcome)?);
+    let growth = rig.stored_bytes().await?.saturating_sub(stored) as f64;
+    figures
+        .push(Figure::new("stored", growth / outcome.latencies.count() as f64, "bytes each").under(1500.0));
     Ok(figures)
 }
 
 fn rate(name: &str, outcome: &Outcome, baseline: Option<f64>) -> Vec<Figure> {
     let rate = outcome.per_second();
-    let ratio =
-        baseline.map(|baseline| Figure::new("against the baseline", rate / baseline, "×").at_least(1.5));
+    let ratio = baseline.map(|baseline| {
+        Figure::new("against the baseline", rate / baseline, "×").at_least(Baseline::TARGET_RATIO)
+    });
     [Figure::new(name, rate, "/s")].into_iter().chain(ratio).collect()
 }
 

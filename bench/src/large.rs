@@ -1,0 +1,76 @@
+//! A ledger that grows by import, and that several rows share because growing takes long.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    options::Options,
+    rig::{Connection, Rig, Store},
+};
+
+pub struct Large {
+    pub rig: Rig,
+    /// Spread evenly over the first import.
+    pub working_set: Vec<Connection>,
+    pub size: usize,
+    pub imports: Imports,
+}
+
+#[derive(Default)]
+pub struct Imports {
+    pub elapsed: Duration,
+    /// How much longer the projections took.
+    pub settling: Duration,
+    pub peak_mib: f64,
+}
+
+impl Large {
+    /// With a tenth of its final size.
+    pub async fn start(options: &Options, store: Store) -> Result<Self> {
+        let rig = Rig::start(options, store).await?;
+        let mut large = Self { rig, working_set: Vec::new(), size: 0, imports: Imports::default() };
+        large.working_set = large.import(options.size / 10, options.connections).await?;
+        Ok(large)
+    }
+
+    pub async fn grow_to(&mut self, size: usize) -> Result<()> {
+        if size > self.size {
+            self.import(size - self.size, 0).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives a sample of what it imported.
+    async fn import(&mut self, count: usize, sample_size: usize) -> Result<Vec<Connection>> {
+        let mut file = BufWriter::new(File::create(self.rig.home.path("import.jsonl"))?);
+        let mut sample = Vec::new();
+        for number in 0..count {
+            let connection = self.rig.authorize();
+            let mut line = connection.authorization();
+            line["name"] = connection.name.as_str().into();
+            writeln!(file, "{line}")?;
+            if sample.len() * count < (number + 1) * sample_size {
+                sample.push(connection);
+            }
+        }
+        // Or the system would write it out during the import.
+        file.into_inner()?.sync_all()?;
+
+        let events = self.rig.count_events().await?;
+        let import = self.rig.command(&["import", "import.jsonl"], &self.rig.service_key).await?;
+        let ended = Instant::now();
+        self.rig.settle().await?;
+        self.imports.settling += ended.elapsed();
+        self.imports.elapsed += import.elapsed;
+        self.imports.peak_mib = self.imports.peak_mib.max(import.peak_mib);
+        let stored = self.rig.count_events().await? - events - 1;
+        ensure!(stored >= count as u64, "an import of {count} connections stored {stored}");
+        self.size += count;
+        Ok(sample)
+    }
+}

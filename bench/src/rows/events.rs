@@ -1,0 +1,56 @@
+//! The commands that go through every event of the large ledger.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+};
+
+use anyhow::{Result, ensure};
+use tempfile::NamedTempFile;
+
+use crate::{
+    figure::Figure,
+    node::Node,
+    process::{Finished, Process},
+    rig::Rig,
+    usage,
+};
+
+pub async fn verify(rig: &mut Rig) -> Result<Vec<Figure>> {
+    let events = rig.count_events().await?;
+    let verify = offline(rig, "verify", None).await?;
+    Ok(vec![rate("events", events, &verify), Figure::new("peak memory", verify.peak_mib, "MiB")])
+}
+
+pub async fn export(rig: &mut Rig) -> Result<Vec<Figure>> {
+    let (events, file) = (rig.count_events().await?, NamedTempFile::new()?);
+    let export = offline(rig, "export", Some(file.reopen()?)).await?;
+    let lines = BufReader::new(file).split(b'\n').try_fold(0, |count, line| line.map(|_| count + 1))?;
+    ensure!(lines >= events, "the export of {events} events has {lines} lines");
+    Ok(vec![rate("events", events, &export), Figure::new("peak memory", export.peak_mib, "MiB")])
+}
+
+pub async fn rebuild(rig: &mut Rig) -> Result<Vec<Figure>> {
+    let (events, mut figures) = (rig.count_events().await?, Vec::new());
+    // The server does the work, and a new one has no peak from earlier rows.
+    rig.restart().await?;
+    for projection in ["view", "incidents"] {
+        let rebuild = rig.command(&["projections", "rebuild", projection], &rig.admin_key).await?;
+        figures.push(rate(&format!("events into the {projection}"), events, &rebuild));
+    }
+    figures.push(Figure::new("server's peak memory", usage::peak_mib(rig.node.process.id())?, "MiB"));
+    Ok(figures)
+}
+
+/// Runs a command with the server stopped, and starts that again whatever comes of it.
+async fn offline(rig: &mut Rig, command: &str, output: Option<File>) -> Result<Finished> {
+    rig.node.stop().await?;
+    let finished =
+        async { Process::spawn_into(&mut rig.home.command(&[command]), output)?.finish().await }.await;
+    rig.node = Node::start(&rig.home).await?;
+    finished
+}
+
+fn rate(name: &str, events: u64, command: &Finished) -> Figure {
+    Figure::new(name, events as f64 / command.elapsed.as_secs_f64(), "/s").at_least(100_000.0)
+}

@@ -1,0 +1,62 @@
+//! A connection with a long history against a new one, for a lone caller.
+
+use std::{slice, time::Duration};
+
+use anyhow::{Context, Result};
+
+use crate::{
+    figure::Figure,
+    load::{self, Outcome, Times, Until},
+    options::Options,
+    rig::{Connection, Rig},
+};
+
+/// `Requested`, `Sent` and `Succeeded`.
+const EVENTS_PER_REFRESH: usize = 3;
+const TURNS: usize = 15;
+
+pub async fn history(mut rig: Rig, options: &Options) -> Result<Vec<Figure>> {
+    let pair = rig.connect(2).await?;
+    let (new, old) = (&pair[0], &pair[1]);
+    load::refreshes(&rig, slice::from_ref(old), Until::Rounds(options.history.div_ceil(EVENTS_PER_REFRESH)))
+        .await?;
+    rig.settle().await?;
+    let events = rig.get(&old.path("")).await?["version"].as_f64().context("a connection has no version")?;
+    let mut figures = vec![Figure::new("history", events, "events").at_least(options.history as f64)];
+
+    // The old connection's state must now come from the store.
+    rig.restart().await?;
+    for (age, connection) in [("new", new), ("old", old)] {
+        let first = load::reads(&rig, slice::from_ref(connection), Until::Rounds(1)).await?;
+        figures.push(Figure::millis(
+            format!("first read after a restart, {age}"),
+            first.latencies.percentile(50),
+        ));
+    }
+    let read = async |one: &[Connection]| load::reads(&rig, one, Until::Rounds(200)).await;
+    let refresh = async |one: &[Connection]| Ok(load::refreshes(&rig, one, Until::Rounds(20)).await?.0);
+    figures.extend(compare("read", new, old, read).await?);
+    figures.extend(compare("refresh", new, old, refresh).await?);
+    Ok(figures)
+}
+
+/// The two take turns, so that the machine's drift falls on both.
+async fn compare(
+    name: &str,
+    new: &Connection,
+    old: &Connection,
+    load: impl AsyncFn(&[Connection]) -> Result<Outcome>,
+) -> Result<[Figure; 3]> {
+    let mut medians: [Vec<Duration>; 2] = Default::default();
+    for _ in 0..TURNS {
+        for (medians, connection) in medians.iter_mut().zip([new, old]) {
+            medians.push(load(slice::from_ref(connection)).await?.latencies.percentile(50));
+        }
+    }
+    let [new, old] = medians.map(|medians| Times::new(medians).percentile(50));
+    Ok([
+        Figure::millis(format!("{name}, new"), new),
+        Figure::millis(format!("{name}, old"), old),
+        Figure::new(format!("time to {name}, old against new"), old.div_duration_f64(new), "×").under(1.1),
+    ])
+}

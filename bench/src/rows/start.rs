@@ -1,0 +1,25 @@
+//! How soon a server is ready, and what it uses while nobody calls.
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+use crate::{figure::Figure, options::Options, rig::Rig, usage};
+
+/// Of a node that has just started.
+pub async fn start(rig: &Rig, options: &Options) -> Result<Vec<Figure>> {
+    let server = rig.node.process.id();
+    rig.settle().await?;
+    let before = usage::cpu(server)?;
+    sleep(options.duration()).await;
+    let busy = (usage::cpu(server)? - before).div_duration_f64(options.duration());
+    Ok(vec![
+        Figure::millis("start to ready", rig.node.time_to_ready).under(300.0),
+        Figure::new("idle memory", usage::resident_mib(server)?, "MiB").under(30.0),
+        Figure::new("idle CPU", busy * 100.0, "% of a core").under(1.0),
+    ])
+}
+
+pub async fn restart(rig: &mut Rig, options: &Options) -> Result<Vec<Figure>> {
+    rig.restart().await?;
+    start(rig, options).await
+}
