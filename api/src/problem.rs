@@ -29,6 +29,8 @@ words!(
         TokenInUse = "token_in_use",
         Standby = "standby",
         NotHeld = "not_held",
+        IncidentStepTaken = "incident_step_taken",
+        TooManyStreams = "too_many_streams",
         RefreshInProgress = "refresh_in_progress",
         ProviderUnavailable = "provider_unavailable",
         ProviderMisconfigured = "provider_misconfigured",
@@ -53,10 +55,13 @@ impl Code {
             | TokenAlreadySpent
             | TokenInUse
             | Standby
-            | NotHeld => StatusCode::CONFLICT,
-            RefreshInProgress | ProviderUnavailable | ProviderMisconfigured | StoreUnavailable => {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
+            | NotHeld
+            | IncidentStepTaken => StatusCode::CONFLICT,
+            TooManyStreams
+            | RefreshInProgress
+            | ProviderUnavailable
+            | ProviderMisconfigured
+            | StoreUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 

@@ -3,19 +3,28 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
-    http::{HeaderValue, header},
+    Router,
+    body::Body,
+    http::{HeaderValue, Request, header},
     response::{IntoResponse, Response},
 };
 use hyper::{
+    body::Incoming,
     server::conn::http1,
     service::{Service, service_fn},
 };
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
+    server::graceful::{GracefulShutdown, Watcher},
     service::TowerToHyperService,
 };
-use tokio::{net::TcpListener, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    sync::Notify,
+    time::timeout,
+};
+use tokio_util::sync::CancellationToken;
 
 use crate::{App, problem::Code, routes};
 
@@ -28,24 +37,13 @@ const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// Serves until `app.stopping` is cancelled, then finishes the requests in hand.
 pub async fn serve(listener: TcpListener, app: App) {
     let stopping = app.stopping.clone();
-    let router = TowerToHyperService::new(routes::all(Arc::new(app)));
-    let service = service_fn(move |request| {
-        let response = timeout(REQUEST_TIMEOUT, router.call(request));
-        async {
-            Ok::<_, Infallible>(finish(
-                response.await.map_or_else(|_| timed_out(), IntoResponse::into_response),
-            ))
-        }
-    });
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
-
+    let router = routes::all(Arc::new(app));
     let connections = GracefulShutdown::new();
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, _)) => {
                 let _ = stream.set_nodelay(true);
-                tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service.clone())));
+                tokio::spawn(converse(stream, router.clone(), connections.watcher(), stopping.clone()));
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
@@ -55,6 +53,37 @@ pub async fn serve(listener: TcpListener, app: App) {
     }
     drop(listener);
     let _ = timeout(REQUEST_TIMEOUT, connections.shutdown()).await;
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    watcher: Watcher,
+    stopping: CancellationToken,
+) {
+    let (router, streaming) = (TowerToHyperService::new(router), Notify::new());
+    let service = service_fn(|request: Request<Incoming>| {
+        let response = timeout(REQUEST_TIMEOUT, router.call(request.map(Body::new)));
+        async {
+            let response = finish(response.await.map_or_else(|_| timed_out(), IntoResponse::into_response));
+            if response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "text/event-stream") {
+                streaming.notify_one();
+            }
+            Ok::<_, Infallible>(response)
+        }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
+    // An event stream whose reader is stuck would never end by itself.
+    let is_cut_off = async {
+        streaming.notified().await;
+        stopping.cancelled().await;
+    };
+    tokio::select! {
+        biased;
+        _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)) => {}
+        () = is_cut_off => {}
+    }
 }
 
 /// Waits for providers have shorter limits of their own, so this is the database.

@@ -19,6 +19,7 @@ mod interruptions;
 mod oidc_provider;
 mod operations;
 mod provider_answers;
+mod recovery;
 mod replays;
 mod revocation;
 mod secrets;

@@ -1,0 +1,1 @@
+//! Recovery by each provider's contract, and surviving its outages.
