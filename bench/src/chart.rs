@@ -4,8 +4,8 @@ use crate::{figure::number, report::Report, rows::Baseline};
 
 const WIDTH: usize = 720;
 const LINE: usize = 28;
-const BAR_LEFT: f64 = 210.0;
-const LONGEST_BAR: f64 = 430.0;
+const BAR_LEFT: f64 = 270.0;
+const LONGEST_BAR: f64 = 420.0;
 
 /// A store, its label and its colour.
 const BARS: [(&str, &str, &str); 3] = [
@@ -57,7 +57,7 @@ fn panel(report: &Report, name: &str, title: &str, top: usize) -> String {
                 r#"<rect x="{BAR_LEFT}" y="{}" width="{width:.0}" height="20" fill="{colour}"/>"#,
                 y - 15
             ),
-            format!(r#"<text x="{:.0}" y="{y}">{}</text>"#, BAR_LEFT + width + 8.0, number(rate)),
+            format!(r#"<text x="{}" y="{y}" text-anchor="end">{}</text>"#, BAR_LEFT - 8.0, number(rate)),
         ]);
     }
     lines.join("\n") + "\n"
