@@ -62,11 +62,12 @@ impl Aggregate for Connection {
                     deadline,
                     listen_until,
                     lapsed: false,
+                    known_successors: Vec::new(),
                 });
             }
             Event::Succeeded { attempt, ref tokens, retry_at, .. } => {
-                self.close(attempt);
-                self.rotate(tokens, at);
+                self.note_successor(attempt, tokens);
+                self.take_success(attempt, tokens, at);
                 self.back_off(retry_at, Cause::Unreadable);
             }
             Event::Failed { attempt, cause, retry_at, .. } => {
@@ -75,6 +76,9 @@ impl Aggregate for Connection {
             }
             Event::Uncertain { attempt, cause, retry_at } => self.take_uncertain(attempt, cause, retry_at),
             Event::LateAnswer { attempt, ref tokens, fate, .. } => {
+                if let Some(tokens) = tokens {
+                    self.note_successor(attempt, tokens);
+                }
                 self.close_as_doubtful(attempt);
                 match (fate, tokens) {
                     (Some(Fate::Spare), Some(tokens)) => self.spares.extend(tokens.refresh),
@@ -150,6 +154,26 @@ impl Aggregate for Connection {
 }
 
 impl Connection {
+    fn note_successor(&mut self, id: AttemptId, tokens: &TokenSet) {
+        let spent = self.attempt(id).map(|attempt| attempt.token);
+        for attempt in self.attempts.iter_mut().filter(|attempt| Some(attempt.token) == spent) {
+            attempt.known_successors.extend(tokens.refresh);
+        }
+    }
+
+    fn take_success(&mut self, id: AttemptId, tokens: &TokenSet, at: Timestamp) {
+        self.close_as_harmless(id);
+        let doubt = self.doubt.take();
+        self.rotate(tokens, at);
+        if tokens.refresh.is_none() {
+            // The token was unspent after this attempt. That says nothing of those that were sent later.
+            self.doubt = doubt.filter(|doubt| doubt.latest > id);
+            for later in self.attempts.iter_mut().filter(|attempt| attempt.id > id) {
+                later.generation = self.generation;
+            }
+        }
+    }
+
     fn rotate(&mut self, new: &TokenSet, at: Timestamp) {
         let old = std::mem::take(&mut self.tokens);
         self.tokens = TokenSet {
@@ -162,7 +186,7 @@ impl Connection {
         };
         self.generation = self.generation.next();
         self.last_success_at = Some(at);
-        (self.doubt, self.unproven, self.revoked) = (None, false, None);
+        (self.unproven, self.revoked) = (false, None);
         self.spares.clear();
         if new.access.is_some() {
             self.backoff = None;
@@ -182,7 +206,8 @@ impl Connection {
                     .for_each(|attempt| attempt.lapsed = true);
             }
             Cause::DeadGrant => {
-                self.doubt.get_or_insert_default().rejected = true;
+                let doubt = self.doubt.get_or_insert_default();
+                (doubt.rejected, doubt.latest) = (true, doubt.latest.max(id));
                 self.close_as_harmless(id);
             }
             _ => self.close_as_doubtful(id),
@@ -206,6 +231,7 @@ impl Connection {
             && let Some(doubt) = &mut self.doubt
         {
             doubt.sends = doubt.sends.saturating_sub(1);
+            doubt.resent_after_expiry &= attempt.why != Why::AfterExpiry;
             self.doubt.take_if(|doubt| doubt.sends == 0 && !doubt.rejected);
         }
         true
@@ -218,6 +244,7 @@ impl Connection {
         let Some(&Attempt { why, sent_at, listen_until, .. }) = uncounted else { return };
         let doubt = self.doubt.get_or_insert(Doubt { since: sent_at, ..Doubt::default() });
         doubt.sends += 1;
+        doubt.latest = doubt.latest.max(id);
         doubt.quiet_at = doubt.quiet_at.max(listen_until);
         doubt.permit = None;
         doubt.resent_after_expiry |= why == Why::AfterExpiry;

@@ -68,6 +68,7 @@ pub struct Attempt {
     pub id: AttemptId,
     pub why: Why,
     pub node: NodeId,
+    /// The one that it was sent in; or a later one, if that came of an earlier attempt and kept the token.
     pub generation: Generation,
     pub token: Fingerprint,
     pub sent_at: Timestamp,
@@ -75,6 +76,9 @@ pub struct Attempt {
     pub listen_until: Timestamp,
     /// Its deadline is recorded as passed, so it no longer holds the lease.
     pub lapsed: bool,
+    /// Its token's successors that other attempts have brought. They may be spent by the time it answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known_successors: Vec<Fingerprint>,
 }
 
 /// The current refresh token may be spent. This belongs to the token and outlasts any one attempt.
@@ -87,6 +91,8 @@ pub struct Doubt {
     pub quiet_at: Timestamp,
     /// How many sends may have landed.
     pub sends: u32,
+    /// The newest attempt that added to it, which no older attempt's answer can speak for.
+    pub latest: AttemptId,
     /// The provider called the token dead while another attempt could still bring its successor.
     pub rejected: bool,
     /// Leave for one more send, and who gave it.
@@ -153,8 +159,10 @@ impl Connection {
         self.attempts.iter().find(|attempt| attempt.id == id)
     }
 
+    /// Storing the same token again with other settings leaves it the same grant.
     pub fn is_of_this_authorization(&self, attempt: &Attempt) -> bool {
         attempt.generation >= self.authorization.generation
+            || Some(attempt.token) == self.authorization.origin
     }
 
     /// Whether the attempt's token is the one that would be sent next. Where a provider does not always rotate,
@@ -163,7 +171,7 @@ impl Connection {
         self.is_of_this_authorization(attempt) && Some(attempt.token) == self.tokens.refresh
     }
 
-    /// Whether nothing has replaced the tokens since the attempt was sent.
+    /// Whether the tokens are no newer than what the attempt may bring.
     pub fn is_current(&self, attempt: &Attempt) -> bool {
         attempt.generation == self.generation && self.still_holds_token_of(attempt)
     }

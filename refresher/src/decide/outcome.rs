@@ -32,7 +32,7 @@ impl Situation<'_> {
             }],
             Answer::Unknown { cause, retry_after } if is_open && !attempt.lapsed => {
                 // Waiting as long as asked is not worth the grace window, which is the only safe way back.
-                let retry_after = retry_after.map(|asked| asked.min(self.grace_left(attempt) / 2));
+                let retry_after = retry_after.map(|asked| asked.min(self.grace_left(attempt, cause) / 2));
                 vec![Event::Uncertain {
                     attempt: id,
                     cause,
@@ -48,9 +48,11 @@ impl Situation<'_> {
 
     fn take_tokens(&self, attempt: &Attempt, tokens: &TokenSet) -> Event {
         let connection = self.connection;
-        let successor = tokens
-            .refresh
-            .filter(|token| ![Some(attempt.token), connection.tokens.refresh].contains(&Some(*token)));
+        // A provider may answer every send of a token with the same successor.
+        let successor = tokens.refresh.filter(|token| {
+            ![Some(attempt.token), connection.tokens.refresh].contains(&Some(*token))
+                && !attempt.known_successors.contains(token)
+        });
         let set_aside = |fate| Event::LateAnswer {
             attempt: attempt.id,
             cause: None,
@@ -155,16 +157,18 @@ impl Situation<'_> {
         }
         let mut pause = self.pause_after(self.failures(), LONGEST_PAUSE);
         if cause.casts_doubt() || self.connection.doubt.is_some() {
-            pause = pause.min((self.grace_left(attempt) / 4).max(Duration::from_millis(50)));
+            pause = pause.min((self.grace_left(attempt, cause) / 4).max(Duration::from_millis(50)));
         }
         self.now + honouring(retry_after, pause)
     }
 
-    /// How long a resend can wait and still be inside the window. Without one, there is no hurry.
-    fn grace_left(&self, attempt: &Attempt) -> Duration {
-        let first_send = self.connection.doubt.as_ref().map_or(attempt.sent_at, |doubt| doubt.since);
+    /// How long a resend can wait and still be inside the window. Without one to use, there is no hurry.
+    fn grace_left(&self, attempt: &Attempt, cause: Cause) -> Duration {
+        let (first_send, counted) =
+            self.connection.doubt.as_ref().map_or((attempt.sent_at, 0), |doubt| (doubt.since, doubt.sends));
+        let sends = counted.saturating_sub(attempt.lapsed.into()) + u32::from(cause.casts_doubt());
         self.last_grace_send(first_send)
-            .filter(|last| self.now < *last)
+            .filter(|last| self.now < *last && sends <= self.contract.grace_resends)
             .map_or(Duration::MAX, |last| last.since(self.now))
     }
 

@@ -1,0 +1,143 @@
+//! Answers that come after their deadline, or after another attempt's.
+
+use super::*;
+
+/// The first attempt on `R1` is unanswered, and a resend has brought `R2`.
+fn overtaken() -> (Story, AttemptId) {
+    let mut story = given(with_grace());
+    let first = story.stall();
+    story.rotate_to(R2);
+    (story, first)
+}
+
+#[test]
+fn a_late_token_ends_a_hold() {
+    let mut story = given(strict());
+    let attempt = story.stall();
+    story.wait(LIFETIME);
+    assert_eq!(story.succeed(attempt, R2), ["Succeeded"]);
+    assert_eq!(story.standing(), (Status::Active, R2));
+}
+
+#[test]
+fn a_second_success_is_a_spare_that_is_tried_once_if_the_first_is_dead() {
+    let (mut story, first) = overtaken();
+    story.succeed(first, OTHER);
+    assert!(story.standing() == (Status::Active, R2) && story.connection.needs(OTHER));
+    assert_eq!(story.refresh(DEAD), ["Failed", "SpareTaken"]);
+    assert_eq!(story.standing(), (Status::Active, OTHER));
+    let attempt = story.resend(Why::Spare);
+    assert_eq!(story.answer(attempt, DEAD), ["Revoked"]);
+}
+
+#[test]
+fn a_spare_is_destroyed_once_the_current_token_has_worked() {
+    let (mut story, first) = overtaken();
+    story.succeed(first, OTHER);
+    story.rotate_to(R3);
+    assert!(!story.connection.needs(OTHER));
+}
+
+#[test]
+fn a_successor_that_came_before_and_is_spent_is_no_spare() {
+    let (mut story, first) = overtaken();
+    story.rotate_to(R3);
+    assert_eq!(story.succeed(first, R2), ["LateAnswer"]);
+    assert!(!story.connection.needs(R2));
+}
+
+#[test]
+fn a_successor_that_came_before_and_is_spent_revives_nothing() {
+    let (mut story, first) = overtaken();
+    story.rotate_to(R3);
+    story.refresh(DEAD);
+    story.succeed(first, R2);
+    assert_eq!(story.connection.status(), Status::Revoked);
+}
+
+#[test]
+fn a_late_error_never_touches_a_newer_generation() {
+    for answer in [DEAD, Answer::Dead { reused: true }, LOST, NEVER_SENT] {
+        let (mut story, first) = overtaken();
+        assert_eq!(story.answer(first, answer).len(), 1);
+        assert_eq!((story.standing(), story.connection.backoff), ((Status::Active, R2), None));
+    }
+}
+
+/// The first attempt on `R1` is unanswered, and a resend has been told that the grant is dead.
+fn rejected() -> (Story, AttemptId) {
+    let mut story = given(with_reuse(Reuse::Refused));
+    let first = story.stall();
+    assert_eq!(story.refresh(DEAD), ["Uncertain"]);
+    (story, first)
+}
+
+#[test]
+fn a_dead_grant_concludes_nothing_while_an_earlier_attempt_may_answer() {
+    let (mut story, first) = rejected();
+    story.succeed(first, R2);
+    assert_eq!(story.standing(), (Status::Active, R2));
+}
+
+#[test]
+fn it_concludes_when_that_attempt_stays_silent_yet_a_later_token_revives_it() {
+    let (mut story, first) = rejected();
+    assert_eq!((story.due_in(), story.sweep()), (secs(120), "Revoked"));
+    assert_eq!(story.connection.revoked, Some(RevokeReason::LostRotation));
+    story.succeed(first, R2);
+    assert_eq!(story.standing(), (Status::Active, R2));
+}
+
+#[test]
+fn a_token_handed_back_late_is_still_dead_if_a_later_send_found_it_so() {
+    let (mut story, first) = rejected();
+    story.succeed(first, R1);
+    assert_eq!(story.sweep(), "Revoked");
+}
+
+#[test]
+fn a_token_handed_back_late_says_nothing_of_a_later_send() {
+    let mut story = given(with_grace());
+    let first = story.stall();
+    story.refresh(LOST);
+    story.wait(secs(30));
+    assert_eq!(story.succeed(first, R1), ["Succeeded"]);
+    assert!(story.is_held());
+}
+
+#[test]
+fn a_token_handed_back_lifts_the_doubt_of_earlier_sends() {
+    let mut story = given(with_grace());
+    story.stall();
+    story.rotate_to(None);
+    assert_eq!(story.standing(), (Status::Active, R1));
+}
+
+#[test]
+fn two_attempts_that_both_get_the_token_back_leave_no_doubt() {
+    let mut story = given(with_grace());
+    let (first, second) = (story.stall(), story.send(Why::InsideGrace));
+    story.succeed(first, None);
+    assert_eq!(story.succeed(second, None), ["Succeeded"]);
+    assert_eq!(story.standing(), (Status::Active, R1));
+}
+
+#[test]
+fn doubt_can_be_withdrawn_after_the_token_was_handed_back_to_an_earlier_attempt() {
+    let mut story = given(with_grace());
+    let (first, second) = (story.stall(), story.send(Why::InsideGrace));
+    story.succeed(first, None);
+    story.sweep();
+    story.answer(second, NEVER_SENT);
+    assert_eq!(story.standing(), (Status::Active, R1));
+}
+
+#[test]
+fn a_late_successor_is_kept_across_an_amendment() {
+    let mut story = given(with_grace());
+    let first = story.stall();
+    story.rotate_to(None);
+    story.authorize(R1);
+    story.succeed(first, R2);
+    assert_eq!(story.standing(), (Status::Active, R2));
+}
