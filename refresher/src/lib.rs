@@ -13,6 +13,8 @@ pub mod decide;
 mod driver;
 pub mod provider;
 mod refusal;
+#[cfg(test)]
+mod simulation;
 
 pub use crate::{
     answer::*,
