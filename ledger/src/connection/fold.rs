@@ -166,12 +166,22 @@ impl Connection {
         let doubt = self.doubt.take();
         self.rotate(tokens, at);
         if tokens.refresh.is_none() {
-            // The token was unspent after this attempt. That says nothing of those that were sent later.
-            self.doubt = doubt.filter(|doubt| doubt.latest > id);
-            for later in self.attempts.iter_mut().filter(|attempt| attempt.id > id) {
-                later.generation = self.generation;
-            }
+            self.carry_over_sends_after(id, doubt);
         }
+    }
+
+    /// The token was still unspent after this attempt. That says nothing of those that were sent later.
+    fn carry_over_sends_after(&mut self, id: AttemptId, doubt: Option<Doubt>) {
+        let mut lapsed = 0;
+        for later in self.attempts.iter_mut().filter(|attempt| attempt.id > id) {
+            later.generation = self.generation;
+            lapsed += u32::from(later.lapsed);
+        }
+        self.doubt = match doubt {
+            Some(doubt) if doubt.latest > id => Some(doubt),
+            Some(doubt) if lapsed > 0 => Some(Doubt { sends: lapsed, rejected: false, ..doubt }),
+            _ => None,
+        };
     }
 
     fn rotate(&mut self, new: &TokenSet, at: Timestamp) {
@@ -222,6 +232,9 @@ impl Connection {
     fn close_as_doubtful(&mut self, id: AttemptId) {
         self.cast_doubt(id);
         self.close(id);
+        if let Some(doubt) = &mut self.doubt {
+            doubt.latest = doubt.latest.max(id);
+        }
     }
 
     /// Withdraws the doubt that this attempt cast, and no other. Returns whether it was of the current token.
@@ -244,7 +257,6 @@ impl Connection {
         let Some(&Attempt { why, sent_at, listen_until, .. }) = uncounted else { return };
         let doubt = self.doubt.get_or_insert(Doubt { since: sent_at, ..Doubt::default() });
         doubt.sends += 1;
-        doubt.latest = doubt.latest.max(id);
         doubt.quiet_at = doubt.quiet_at.max(listen_until);
         doubt.permit = None;
         doubt.resent_after_expiry |= why == Why::AfterExpiry;

@@ -91,7 +91,7 @@ pub struct Doubt {
     pub quiet_at: Timestamp,
     /// How many sends may have landed.
     pub sends: u32,
-    /// The newest attempt that added to it, which no older attempt's answer can speak for.
+    /// The newest attempt whose last word left it standing. No older attempt's answer can speak for that one.
     pub latest: AttemptId,
     /// The provider called the token dead while another attempt could still bring its successor.
     pub rejected: bool,

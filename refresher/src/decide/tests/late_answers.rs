@@ -133,6 +133,16 @@ fn doubt_can_be_withdrawn_after_the_token_was_handed_back_to_an_earlier_attempt(
 }
 
 #[test]
+fn a_token_handed_back_between_two_lapses_is_in_doubt_for_the_later_one_alone() {
+    let mut story = given(with_reuse(Reuse::Refused));
+    let (_, second, third) = (story.stall(), story.stall(), story.stall());
+    story.succeed(second, R1);
+    assert_eq!(story.standing(), (Status::Uncertain, R1));
+    story.answer(third, NEVER_SENT);
+    assert_eq!(story.standing(), (Status::Active, R1));
+}
+
+#[test]
 fn a_late_successor_is_kept_across_an_amendment() {
     let mut story = given(with_grace());
     let first = story.stall();
