@@ -1,14 +1,17 @@
 //! The master key and the admin key: from the environment, or from files made at the first start.
 
 use std::{
-    env, fs,
-    io::Write,
+    env, fmt, fs,
+    io::{self, Write},
+    os::unix::fs::{MetadataExt, fchown},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ledger::{Database, Keyring, MasterKey, Token};
+
+use tempfile::NamedTempFile;
 
 use crate::settings::{key_dir, make_private_dir};
 
@@ -19,29 +22,68 @@ const ADMIN: Credential =
 const SHORTEST_ADMIN_KEY: usize = 32;
 
 /// Also says where the key came from.
-pub async fn master_key(database: &Database) -> Result<(MasterKey, String)> {
+pub async fn master_key(database: &Database) -> Result<(MasterKey, Source)> {
     let (text, source) = match MASTER.given()? {
         Some(given) => given,
-        None if database.is_shared() => bail!(
+        None if database.is_postgres() => bail!(
             "on Postgres, give every node the same master key in {0} or {0}_FILE; for a new ledger, make one with \
              `openssl rand -base64 32`",
             MASTER.variable
         ),
         None => match MASTER.saved()? {
             Some(saved) => saved,
-            None if Keyring::exists(database).await? => bail!(
-                "this ledger's master key is missing; restore {}, or set {}",
-                MASTER.path()?.display(),
-                MASTER.variable
-            ),
+            None if Keyring::exists(database).await? => {
+                bail!(
+                    "this ledger's master key is missing; restore {}, or set {}",
+                    MASTER.path()?.display(),
+                    MASTER.variable
+                )
+            }
             None => MASTER.save(&MasterKey::generate().to_base64())?,
         },
     };
-    Ok((text.expose().parse().with_context(|| source.clone())?, source))
+    let key: MasterKey = text.expose().parse().with_context(|| source.to_string())?;
+    Ok((key.kept_in(source.file.clone()), source))
+}
+
+/// Puts a new master key at the top of the file that the present one is in.
+pub fn prepend_new_master_key() -> Result<()> {
+    let (present, source) = MASTER.existing()?.context("there is no master key to rotate")?;
+    let Some(file) = &source.file else {
+        bail!(
+            "{source} is in no file; put a new key before it, with a comma between them, on every node and here"
+        );
+    };
+    let (file, keys) = (
+        file.canonicalize()?,
+        format!("{}\n{}", MasterKey::generate().to_base64().expose(), present.expose()),
+    );
+    let owner = file.metadata()?;
+    let replace = |new: NamedTempFile| {
+        // The server may run as another user than this command.
+        fchown(new.as_file(), Some(owner.uid()), Some(owner.gid()))?;
+        new.as_file().set_permissions(owner.permissions())?;
+        Ok(new.persist(&file)?)
+    };
+    write_whole(&file, &keys, replace).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// The file appears whole or not at all, and is on disk before anything is sealed under its key.
+fn write_whole(
+    path: &Path,
+    text: &str,
+    put_in_place: impl FnOnce(NamedTempFile) -> io::Result<fs::File>,
+) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    let mut file = NamedTempFile::new_in(dir)?;
+    writeln!(file, "{text}")?;
+    file.as_file().sync_all()?;
+    put_in_place(file)?;
+    fs::File::open(dir)?.sync_all()
 }
 
 pub fn admin_key() -> Result<Token> {
-    let (key, source) = match existing_admin_key()? {
+    let (key, source) = match ADMIN.existing()? {
         Some(existing) => existing,
         None => ADMIN.save(&new_admin_key())?,
     };
@@ -52,12 +94,28 @@ pub fn admin_key() -> Result<Token> {
     Ok(key)
 }
 
-pub fn existing_admin_key() -> Result<Option<(Token, String)>> {
-    ADMIN.given()?.map_or_else(|| ADMIN.saved(), |given| Ok(Some(given)))
+pub fn existing_admin_key() -> Result<Option<(Token, Source)>> {
+    ADMIN.existing()
 }
 
 pub fn new_admin_key() -> Token {
     format!("tl_admin_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).into()
+}
+
+/// Where a key was found.
+pub struct Source {
+    what: &'static str,
+    variable: &'static str,
+    file: Option<PathBuf>,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.file {
+            Some(file) => write!(f, "the {} in {}", self.what, file.display()),
+            None => write!(f, "the {} in {}", self.what, self.variable),
+        }
+    }
 }
 
 struct Credential {
@@ -67,13 +125,15 @@ struct Credential {
 }
 
 impl Credential {
-    fn given(&self) -> Result<Option<(Token, String)>> {
-        let Self { variable, what, .. } = self;
+    fn existing(&self) -> Result<Option<(Token, Source)>> {
+        self.given()?.map_or_else(|| self.saved(), |given| Ok(Some(given)))
+    }
+
+    fn given(&self) -> Result<Option<(Token, Source)>> {
+        let variable = self.variable;
         match (env::var_os(variable), env::var_os(format!("{variable}_FILE"))) {
             (Some(_), Some(_)) => bail!("set {variable} or {variable}_FILE, not both"),
-            (Some(text), None) => {
-                Ok(Some((text.to_string_lossy().trim().into(), format!("the {what} in {variable}"))))
-            }
+            (Some(text), None) => Ok(Some((text.to_string_lossy().trim().into(), self.source(None)))),
             (None, Some(path)) => {
                 self.read(Path::new(&path)).with_context(|| format!("{variable}_FILE")).map(Some)
             }
@@ -81,38 +141,34 @@ impl Credential {
         }
     }
 
-    fn saved(&self) -> Result<Option<(Token, String)>> {
+    fn saved(&self) -> Result<Option<(Token, Source)>> {
         let path = self.path()?;
         path.exists().then(|| self.read(&path)).transpose()
     }
 
-    /// The file appears whole or not at all, and is on disk before anything is sealed under it.
-    fn save(&self, key: &Token) -> Result<(Token, String)> {
-        let (dir, path) = (key_dir()?, self.path()?);
-        make_private_dir(&dir)?;
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
-            writeln!(file, "{}", key.expose())?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&path)?;
-            fs::File::open(&dir)?.sync_all()
-        };
-        match write() {
+    fn save(&self, key: &Token) -> Result<(Token, Source)> {
+        let path = self.path()?;
+        make_private_dir(&key_dir()?)?;
+        match write_whole(&path, key.expose(), |file| Ok(file.persist_noclobber(&path)?)) {
             Ok(()) => eprintln!(
                 "Made the {} and saved it in {}. Keep a copy somewhere safe.",
                 self.what,
                 path.display()
             ),
             // Another node on this machine was quicker.
-            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
             Err(error) => bail!("cannot write {}: {error}; or else set {}", path.display(), self.variable),
         }
         self.read(&path)
     }
 
-    fn read(&self, path: &Path) -> Result<(Token, String)> {
-        let source = format!("the {} in {}", self.what, path.display());
+    fn read(&self, path: &Path) -> Result<(Token, Source)> {
+        let source = self.source(Some(path.to_owned()));
         Ok((fs::read_to_string(path).with_context(|| format!("cannot read {source}"))?.trim().into(), source))
+    }
+
+    fn source(&self, file: Option<PathBuf>) -> Source {
+        Source { what: self.what, variable: self.variable, file }
     }
 
     fn path(&self) -> Result<PathBuf> {

@@ -5,7 +5,9 @@ mod commands;
 mod config;
 mod credentials;
 mod logging;
+mod offline;
 mod output;
+mod remote;
 mod server;
 mod settings;
 
@@ -16,10 +18,27 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Holds your users' OAuth tokens and refreshes them safely, on an append-only ledger.
+#[derive(Parser)]
+#[command(name = "token-ledger", version)]
+enum Command {
+    #[command(flatten)]
+    General(commands::Command),
+    #[command(flatten)]
+    Remote(remote::Command),
+    #[command(flatten)]
+    Offline(offline::Command),
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
     refresher::provider::install_crypto();
-    match commands::Command::parse().run().await {
+    let result = match Command::parse() {
+        Command::General(command) => command.run().await,
+        Command::Remote(command) => command.run().await,
+        Command::Offline(command) => command.run().await,
+    };
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all that it wants.
         Err(error)

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 
 #[derive(Args, Clone, Copy, Default)]
@@ -49,6 +50,13 @@ impl Output {
                 .trim_fmt(),
         )
     }
+}
+
+/// A bar on standard error, shown only if that is a terminal.
+pub fn progress(task: &'static str, total: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {human_pos}/{human_len}, {eta} left");
+    let bar = ProgressBar::new(total).with_prefix(task).with_finish(ProgressFinish::AndClear);
+    bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
 }
 
 /// Unlike `println!`, this does not panic when the reader has gone.

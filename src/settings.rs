@@ -46,24 +46,36 @@ pub struct Storage {
 }
 
 impl Storage {
+    /// For a server, which makes the ledger if there is none.
     pub async fn open(&self) -> Result<Ledger> {
         let data_dir = self.data_dir.path()?;
         make_private_dir(&data_dir)?;
-        let location = match self.database_url.as_deref() {
-            None | Some("") => Location::Sqlite(data_dir.join("ledger.db")),
+        let ledger = unlock(Database::open(&self.location()?).await?).await?;
+        ledger.consult_data_dir(&data_dir, true).await?;
+        Ok(ledger)
+    }
+
+    /// For a command that needs no server, and does not disturb one.
+    pub async fn open_beside(&self) -> Result<Ledger> {
+        unlock(Database::open_beside(&self.location()?).await?).await
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        Ok(match self.database_url.as_deref() {
+            None | Some("") => Location::Sqlite(self.data_dir.path()?.join("ledger.db")),
             Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
                 Location::Postgres(url.into())
             }
             Some(_) => bail!(
                 "--database-url must begin with postgres://; for SQLite, leave it out and set --data-dir"
             ),
-        };
-        let database = Database::open(&location).await?;
-        let (master_key, source) = credentials::master_key(&database).await?;
-        Ledger::open(database, &master_key)
-            .await
-            .with_context(|| format!("cannot open the ledger with {source}"))
+        })
     }
+}
+
+async fn unlock(database: Database) -> Result<Ledger> {
+    let (master_key, source) = credentials::master_key(&database).await?;
+    Ledger::open(database, &master_key).await.with_context(|| format!("cannot open the ledger with {source}"))
 }
 
 /// Apart from the data, so that a backup of the one does not hold the keys to it.

@@ -51,7 +51,7 @@ impl<const SERVICES: bool, const AUDITORS: bool> FromRequestParts<Arc<App>> for 
 }
 
 impl<const SERVICES: bool, const AUDITORS: bool> Caller<SERVICES, AUDITORS> {
-    async fn authenticate(app: &App, key: &str, named: Option<Tenant>) -> Result<Self, Problem> {
+    pub async fn authenticate(app: &App, key: &str, named: Option<Tenant>) -> Result<Self, Problem> {
         if key.as_bytes().ct_eq(app.admin_key.expose().as_bytes()).into() {
             app.ledger.catch_up().await?;
             return Ok(Self { tenant: named.unwrap_or_default(), role: Role::Admin, actor: Actor::Admin });

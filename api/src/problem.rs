@@ -107,6 +107,7 @@ impl From<Refusal> for Problem {
             Refusal::Standby => Code::Standby,
             Refusal::TokenAlreadySpent => Code::TokenAlreadySpent,
             Refusal::TokenInUse => Code::TokenInUse,
+            Refusal::Halted => Code::StoreUnavailable,
             Refusal::NotHeld => Code::NotHeld,
             Refusal::InProgress { .. } => Code::RefreshInProgress,
             Refusal::ProviderUnavailable { .. } => Code::ProviderUnavailable,

@@ -58,6 +58,8 @@ pub(crate) struct Cache {
     names: unsync::Cache<(Tenant, Name), Uuid>,
     /// Every event up to here has been applied.
     known: Cursor,
+    /// The newest event of all that this node has seen. Its own commits can be ahead of `known`.
+    seen: Cursor,
     /// The streams of the events that end at `known`.
     recent: VecDeque<Uuid>,
     watchers: HashMap<Uuid, watch::Sender<()>>,
@@ -69,6 +71,7 @@ impl Cache {
             records: unsync::Cache::with_weighter(RECORD_BYTES, BySize),
             names: unsync::Cache::new(NAMES),
             known: Cursor::default(),
+            seen: Cursor::default(),
             recent: VecDeque::new(),
             watchers: HashMap::new(),
         }
@@ -78,8 +81,16 @@ impl Cache {
         self.known
     }
 
+    pub fn seen(&self) -> Cursor {
+        self.seen
+    }
+
     pub fn get<A: Aggregate>(&self, stream: Uuid) -> Option<Arc<Record<A>>> {
         self.records.get(&stream)?.record.clone().downcast().ok()
+    }
+
+    pub fn version(&self, stream: Uuid) -> Option<Version> {
+        self.records.peek(&stream).map(|entry| entry.version)
     }
 
     pub fn find<A: Aggregate>(&self, tenant: &Tenant, name: &Name) -> Option<Arc<Record<A>>> {
@@ -104,6 +115,9 @@ impl Cache {
     /// Takes note of an event. One that does not come next is left for the follower to bring in order.
     pub fn apply(&mut self, change: Change) {
         self.outdate(change.stream, change.version);
+        if change.at.position > self.seen.position {
+            self.seen = change.at;
+        }
         if change.at.position == self.known.position.next() {
             self.known = change.at;
             if self.recent.len() == RECENT_EVENTS {
@@ -121,7 +135,7 @@ impl Cache {
 
     /// Forgets everything, which is quicker than applying a long run of events.
     pub fn restart_at(&mut self, head: Cursor) {
-        *self = Self { known: head, ..Self::new() };
+        *self = Self { known: head, seen: head, ..Self::new() };
     }
 
     /// The receiver closes when the stream may have changed.

@@ -15,7 +15,7 @@ pub enum StoreError {
     #[error("stored data is damaged or was altered: {0}")]
     Damaged(String),
     #[error(
-        "the database has lost events that this node saw, as after a restore, so its tokens may be spent"
+        "the ledger was rewound, as by a restore, so its tokens may be spent; run `token-ledger recover`"
     )]
     Rewound,
     #[error("this master key is not the one that the ledger was made with")]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Fingerprint, IncidentId, InvalidValue, KeyId, NodeId, Owner, ProviderName, Role, Timestamp, Version,
-    as_text, words,
+    Fingerprint, IncidentId, InvalidValue, KeyId, NodeId, Owner, Position, ProviderName, Role, Timestamp,
+    Version, as_text, words,
 };
 
 /// The format of the events that this release writes.
@@ -90,6 +90,19 @@ pub enum Event {
     ResendAllowed {
         by: Actor,
     },
+    /// The ledger was rewound, so the token may have been sent in the part that was lost.
+    Doubted {
+        quiet_at: Timestamp,
+    },
+    /// A key got this generation's access token for the first time. The key that asked for the generation has
+    /// no such event: it counts as having received it.
+    Delivered {
+        to: Actor,
+    },
+    /// An operator took the tokens elsewhere. From here on the connection is on standby.
+    HandedOver {
+        by: Actor,
+    },
     ReplayDetected {
         source: ReplaySource,
         token: Fingerprint,
@@ -140,10 +153,34 @@ pub enum Event {
     KeyCreated {
         role: Role,
         fingerprint: Fingerprint,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expires_at: Option<Timestamp>,
         by: Actor,
     },
     KeyRemoved {
         by: Actor,
+    },
+    /// Uses up a position that a lost event had, so that readers never meet one twice.
+    Padding {
+        halts: bool,
+    },
+    /// The database lacks events that it once had. Nothing is sent until an operator has dealt with that.
+    RewindDetected {
+        witness: WitnessKind,
+        lost: Position,
+    },
+    /// Sending resumes. `doubted` is false if an operator vouched that nothing was lost.
+    RewindRecovered {
+        doubted: bool,
+    },
+    Rekeyed {
+        sealing_key: u32,
+    },
+    /// A signed digest of every event up to `through`. Both texts are base64.
+    Checkpointed {
+        through: Position,
+        digest: String,
+        signature: String,
     },
 }
 
@@ -161,6 +198,9 @@ impl Event {
             Self::SpareTaken => "SpareTaken",
             Self::Introspected { .. } => "Introspected",
             Self::ResendAllowed { .. } => "ResendAllowed",
+            Self::Doubted { .. } => "Doubted",
+            Self::Delivered { .. } => "Delivered",
+            Self::HandedOver { .. } => "HandedOver",
             Self::ReplayDetected { .. } => "ReplayDetected",
             Self::Revoked { .. } => "Revoked",
             Self::RevocationSent { .. } => "RevocationSent",
@@ -173,6 +213,11 @@ impl Event {
             Self::IncidentResolved { .. } => "IncidentResolved",
             Self::KeyCreated { .. } => "KeyCreated",
             Self::KeyRemoved { .. } => "KeyRemoved",
+            Self::Padding { .. } => "Padding",
+            Self::RewindDetected { .. } => "RewindDetected",
+            Self::RewindRecovered { .. } => "RewindRecovered",
+            Self::Rekeyed { .. } => "Rekeyed",
+            Self::Checkpointed { .. } => "Checkpointed",
         }
     }
 
@@ -212,6 +257,8 @@ pub struct TokenSet {
 pub enum Actor {
     /// The service, on its own schedule.
     System,
+    /// Someone who ran a command with the master key.
+    Operator,
     /// The admin key from the server's settings.
     Admin,
     Key(KeyId),
@@ -222,6 +269,7 @@ impl fmt::Display for Actor {
         match self {
             Self::System => f.write_str("system"),
             Self::Admin => f.write_str("admin"),
+            Self::Operator => f.write_str("operator"),
             Self::Key(id) => id.fmt(f),
         }
     }
@@ -234,6 +282,7 @@ impl FromStr for Actor {
         match text {
             "system" => Ok(Self::System),
             "admin" => Ok(Self::Admin),
+            "operator" => Ok(Self::Operator),
             key => key.parse().map(Self::Key),
         }
     }
@@ -347,5 +396,17 @@ words!(
         Confirmed = "confirmed",
         Unsupported = "unsupported",
         Failed = "failed",
+    }
+);
+
+words!(
+    /// What showed that the ledger was rewound.
+    WitnessKind {
+        RunningNode = "running_node",
+        DataDirectory = "data_directory",
+        Nats = "nats",
+        /// The database is a copy that `backup` made. Whether anything came after it is not known.
+        Backup = "backup",
+        Operator = "operator",
     }
 );

@@ -4,7 +4,7 @@
 //! reads share that one query, and neither a clock nor a lease is involved.
 
 use std::{
-    sync::{Arc, atomic::Ordering},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -50,14 +50,12 @@ impl Follower {
             if !is_open {
                 return;
             }
-            if self.shared.database.is_shared() || !waiters.is_empty() {
-                let result = match self.catch_up().await {
-                    // A connection that broke while idle says nothing of the database.
-                    Err(StoreError::Interrupted(_)) => self.catch_up().await,
-                    result => result,
-                };
-                waiters.drain(..).flatten().for_each(|waiter| drop(waiter.send(result.clone())));
-            }
+            let result = match self.catch_up().await {
+                // A connection that broke while idle says nothing of the database.
+                Err(StoreError::Interrupted(_)) => self.catch_up().await,
+                result => result,
+            };
+            waiters.drain(..).flatten().for_each(|waiter| drop(waiter.send(result.clone())));
 
             let mut cache = self.shared.cache.lock();
             if cache.known().position != seen {
@@ -69,13 +67,21 @@ impl Follower {
     }
 
     async fn catch_up(&mut self) -> Result<(), StoreError> {
-        self.shared.check_not_rewound()?;
-        let known = self.shared.cache.lock().known();
+        let (known, seen) = {
+            let cache = self.shared.cache.lock();
+            (cache.known(), cache.seen())
+        };
         let (head, changes) = self.read_from(known.position).await?;
-        if known != Cursor::default() && changes.first().map(|change| change.at) != Some(known) {
-            tracing::error!(position = known.position.0, "{}; this node has stopped", StoreError::Rewound);
-            self.shared.rewound.store(true, Ordering::Relaxed);
-            return Err(StoreError::Rewound);
+        let is_lost = |cursor: Cursor| match changes
+            .binary_search_by_key(&cursor.position, |change| change.at.position)
+        {
+            Ok(found) => changes[found].at != cursor,
+            Err(_) => cursor.position > head.position,
+        };
+        if is_lost(known) || is_lost(seen) {
+            self.shared.sentinel.report_lost(seen);
+            self.shared.update_cache(|cache| cache.restart_at(head));
+            return Ok(());
         }
         if head != known {
             self.shared.update_cache(|cache| {
@@ -94,7 +100,7 @@ impl Follower {
 
     /// The head, and a bounded run of events that begins at `from`. Also sets the clock.
     async fn read_from(&mut self, from: Position) -> Result<(Cursor, Vec<Change>), StoreError> {
-        let time = if self.shared.database.is_shared() {
+        let time = if self.shared.database.is_postgres() {
             "(date_part('epoch', clock_timestamp()) * 1000)::bigint"
         } else {
             "0"

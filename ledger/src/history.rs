@@ -14,6 +14,13 @@ pub struct Cursor {
     pub event_id: Uuid,
 }
 
+impl Cursor {
+    /// The random end of the event's id: enough to tell it from any other event that might take its position.
+    pub fn tag(self) -> i64 {
+        self.event_id.as_u64_pair().1 as i64
+    }
+}
+
 /// An event as it was committed.
 #[derive(Clone, Debug)]
 pub struct Recorded {

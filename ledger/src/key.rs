@@ -18,6 +18,7 @@ pub struct ApiKey {
     pub role: Option<Role>,
     pub fingerprint: Fingerprint,
     pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
 }
 
 impl Aggregate for ApiKey {
@@ -26,8 +27,8 @@ impl Aggregate for ApiKey {
 
     fn apply(&mut self, event: &Event, _: Version, at: Timestamp) {
         match *event {
-            Event::KeyCreated { role, fingerprint, .. } => {
-                *self = Self { role: Some(role), fingerprint, created_at: at };
+            Event::KeyCreated { role, fingerprint, expires_at, .. } => {
+                *self = Self { role: Some(role), fingerprint, created_at: at, expires_at };
             }
             Event::KeyRemoved { .. } => self.role = None,
             _ => {}

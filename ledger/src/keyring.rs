@@ -1,17 +1,21 @@
-//! The master key wraps three working keys: one seals, one fingerprints, one chains events.
+//! The working keys, which are stored wrapped by the master key. They seal, fingerprint, chain and sign.
+//!
+//! A rotation wraps them anew and adds a sealing key. The others never change, so fingerprints, chains and
+//! signatures stay valid.
 
-use std::str::FromStr;
+use std::collections::HashMap;
 
 use aes_gcm::{
     Aes256Gcm,
     aead::{Aead, KeyInit, Payload},
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, Mac as _};
-use secrecy::{ExposeSecret, SecretBox, SecretSlice};
+use parking_lot::RwLock;
+use ring::signature::{Ed25519KeyPair, KeyPair};
+use secrecy::{ExposeSecret, SecretSlice};
 use sha2::Sha256;
 
-use crate::{Database, Fingerprint, InvalidValue, Secrets, Sql, StoreError, Tenant, Token};
+use crate::{Database, Fingerprint, MasterKey, Secrets, Sql, StoreError, Tenant, Value};
 
 /// Chains an event to the one before it in its stream.
 pub(crate) type Mac = [u8; 16];
@@ -19,37 +23,56 @@ pub(crate) type Mac = [u8; 16];
 const SEALING: &str = "sealing";
 const FINGERPRINTS: &str = "fingerprints";
 const CHAIN: &str = "chain";
-
-/// The key that is never in the database.
-pub struct MasterKey(SecretBox<[u8; 32]>);
-
-impl MasterKey {
-    pub fn generate() -> Self {
-        Self(SecretBox::new(Box::new(rand::random())))
-    }
-
-    pub fn to_base64(&self) -> Token {
-        BASE64_STANDARD.encode(self.0.expose_secret()).into()
-    }
-}
-
-impl FromStr for MasterKey {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let bytes: Option<[u8; 32]> =
-            BASE64_STANDARD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
-        bytes.map(|bytes| Self(Box::new(bytes).into())).ok_or(InvalidValue(
-            "a master key is 32 bytes in base64; make one with `openssl rand -base64 32`",
-        ))
-    }
-}
+const SIGNING: &str = "signing";
+/// The id of the sealing key that a ledger is made with.
+pub(crate) const FIRST_SEALING_KEY: u32 = 4;
 
 pub struct Keyring {
-    sealing_id: u32,
-    sealing: HashKey,
+    master: MasterKey,
+    sealing: RwLock<SealingKeys>,
     fingerprints: HashKey,
     chain: HashKey,
+    signing: Ed25519KeyPair,
+}
+
+/// Old ones are kept, for rows that have not been sealed anew and for spool files.
+#[derive(Default)]
+struct SealingKeys {
+    by_id: HashMap<u32, HashKey>,
+    newest: u32,
+}
+
+/// A row of `keyring`.
+struct Wrapped {
+    id: u32,
+    purpose: String,
+    bytes: Vec<u8>,
+}
+
+impl Wrapped {
+    fn new(id: u32, purpose: &str, key: &[u8], master: &MasterKey) -> Self {
+        let bytes = encrypt(master.first(), format!("{purpose} {id}").as_bytes(), key);
+        Self { id, purpose: purpose.to_owned(), bytes }
+    }
+
+    async fn all(database: &Database) -> Result<Vec<Self>, StoreError> {
+        let rows = database.fetch(Sql::new("SELECT id, purpose, wrapped FROM keyring ORDER BY id")).await?;
+        rows.iter()
+            .map(|row| Ok(Self { id: row.get::<i64>(0)? as u32, purpose: row.get(1)?, bytes: row.get(2)? }))
+            .collect()
+    }
+
+    fn open_with(&self, master: &[u8; 32]) -> Option<SecretSlice<u8>> {
+        decrypt(master, format!("{} {}", self.purpose, self.id).as_bytes(), &self.bytes)
+    }
+
+    fn open(&self, master: &MasterKey) -> Result<SecretSlice<u8>, StoreError> {
+        master.find_map(|key| self.open_with(key)).ok_or(StoreError::WrongMasterKey)
+    }
+
+    fn into_values(self) -> [Value; 3] {
+        [i64::from(self.id).into(), self.purpose.into(), self.bytes.into()]
+    }
 }
 
 impl Keyring {
@@ -60,32 +83,79 @@ impl Keyring {
     }
 
     pub(crate) async fn open(database: &Database, master: &MasterKey) -> Result<Self, StoreError> {
-        let master = master.0.expose_secret();
         if !Self::exists(database).await? {
             // One statement, so that of several nodes starting together one supplies all the keys.
-            let keys = [(1, SEALING), (2, FINGERPRINTS), (3, CHAIN)].map(|(id, purpose)| {
-                let wrapped = encrypt(master, purpose.as_bytes(), &rand::random::<[u8; 32]>());
-                [id.into(), purpose.into(), wrapped.into()]
+            let keys = (1..).zip([FINGERPRINTS, CHAIN, SIGNING, SEALING]);
+            let keys = keys.map(|(id, purpose)| {
+                Wrapped::new(id, purpose, &rand::random::<[u8; 32]>(), master).into_values()
             });
             database
                 .write(Sql::new("INSERT INTO keyring").values(keys).push("ON CONFLICT DO NOTHING"))
                 .await?;
         }
-        let unwrap = async |purpose: &str| {
-            let sql =
-                Sql::new("SELECT id, wrapped FROM keyring WHERE purpose = ? ORDER BY id DESC").bind(purpose);
-            let row = database.fetch_optional(sql).await?;
-            let row = row.ok_or_else(|| StoreError::Damaged(format!("the {purpose} key is missing")))?;
-            let key = decrypt(master, purpose.as_bytes(), row.get(1)?).ok_or(StoreError::WrongMasterKey)?;
-            Ok::<_, StoreError>((row.get::<i64>(0)? as u32, HashKey::new(key.expose_secret())))
+        let rows = Wrapped::all(database).await?;
+        let damaged = |purpose| StoreError::Damaged(format!("the {purpose} key is missing"));
+        let key = |purpose| {
+            rows.iter().find(|row| row.purpose == purpose).ok_or_else(|| damaged(purpose))?.open(master)
         };
-        let (sealing_id, sealing) = unwrap(SEALING).await?;
-        Ok(Self {
-            sealing_id,
-            sealing,
-            fingerprints: unwrap(FINGERPRINTS).await?.1,
-            chain: unwrap(CHAIN).await?.1,
-        })
+        key(SEALING)?;
+        let keyring = Self {
+            master: master.clone(),
+            sealing: RwLock::default(),
+            fingerprints: HashKey::new(key(FINGERPRINTS)?.expose_secret()),
+            chain: HashKey::new(key(CHAIN)?.expose_secret()),
+            signing: Ed25519KeyPair::from_seed_unchecked(key(SIGNING)?.expose_secret())
+                .map_err(|_| damaged(SIGNING))?,
+        };
+        keyring.reload(database).await?;
+        Ok(keyring)
+    }
+
+    /// Takes up the newest sealing key that the database has. After a restore that may be an older one again.
+    pub(crate) async fn reload(&self, database: &Database) -> Result<(), StoreError> {
+        let rows = Wrapped::all(database).await?;
+        for (age, row) in rows.iter().rev().filter(|row| row.purpose == SEALING).enumerate() {
+            let opened = row.open(&self.master).map(|key| HashKey::new(key.expose_secret()));
+            let mut sealing = self.sealing.write();
+            match opened {
+                Ok(key) => drop(sealing.by_id.insert(row.id, key)),
+                Err(_) if sealing.by_id.contains_key(&row.id) => {}
+                Err(error) => return Err(error),
+            }
+            if age == 0 {
+                sealing.newest = row.id;
+            }
+        }
+        Ok(())
+    }
+
+    /// Wraps every key with the first master key and adds a sealing key, unless that has been done.
+    pub(crate) async fn rewrap(&self, database: &Database) -> Result<(), StoreError> {
+        let rows = Wrapped::all(database).await?;
+        if let Some(last) = rows.last().filter(|last| last.open_with(self.master.first()).is_none()) {
+            let mut rewrapped =
+                vec![Wrapped::new(last.id + 1, SEALING, &rand::random::<[u8; 32]>(), &self.master)];
+            for row in &rows {
+                rewrapped.push(Wrapped::new(
+                    row.id,
+                    &row.purpose,
+                    row.open(&self.master)?.expose_secret(),
+                    &self.master,
+                ));
+            }
+            let is_unchanged =
+                Sql::new("UPDATE keyring SET id = id WHERE wrapped = ?").bind(last.bytes.clone());
+            let replace = Sql::new("INSERT INTO keyring")
+                .values(rewrapped.into_iter().map(Wrapped::into_values))
+                .push("ON CONFLICT (id) DO UPDATE SET wrapped = excluded.wrapped");
+            database.write_guarded(is_unchanged, vec![replace]).await?;
+        }
+        self.reload(database).await
+    }
+
+    /// The id of the key that seals now.
+    pub fn sealing_key(&self) -> u32 {
+        self.sealing.read().newest
     }
 
     /// Differs between tenants, so that one cannot learn which tokens another holds.
@@ -97,17 +167,39 @@ impl Keyring {
         self.chain.hash(fields)
     }
 
+    /// An Ed25519 signature, which anyone can check with [`Self::public_key`].
+    pub fn sign(&self, message: &[u8]) -> Vec<u8> {
+        self.signing.sign(message).as_ref().to_vec()
+    }
+
+    pub fn public_key(&self) -> &[u8] {
+        self.signing.public_key().as_ref()
+    }
+
     /// Encrypts under a key that only `owner` has. The result opens only beside the same `context`, which it
     /// thereby authenticates. Layout: key id (4 bytes), nonce (12), ciphertext, tag (16).
     pub fn seal(&self, owner: &[u8], context: &[u8], secrets: &Secrets) -> Vec<u8> {
-        let sealed = encrypt(&self.sealing.hash([owner]), context, secrets.to_plaintext().expose_secret());
-        [&self.sealing_id.to_be_bytes()[..], &sealed].concat()
+        let (id, key) = {
+            let sealing = self.sealing.read();
+            (sealing.newest, sealing.by_id[&sealing.newest].hash([owner]))
+        };
+        [&id.to_be_bytes()[..], &encrypt(&key, context, secrets.to_plaintext().expose_secret())].concat()
     }
 
     pub fn unseal(&self, owner: &[u8], context: &[u8], sealed: &[u8]) -> Option<Secrets> {
-        let sealed = sealed.strip_prefix(&self.sealing_id.to_be_bytes())?;
-        serde_json::from_slice(decrypt(&self.sealing.hash([owner]), context, sealed)?.expose_secret()).ok()
+        let (id, sealed) = sealed.split_first_chunk()?;
+        let key = self.sealing.read().by_id.get(&u32::from_be_bytes(*id))?.hash([owner]);
+        serde_json::from_slice(decrypt(&key, context, sealed)?.expose_secret()).ok()
     }
+
+    /// Whether this was sealed under a key that another process has added since the last reload.
+    pub(crate) fn is_behind(&self, sealed: &[u8]) -> bool {
+        !self.sealing.read().by_id.contains_key(&sealing_key_of(sealed))
+    }
+}
+
+pub(crate) fn sealing_key_of(sealed: &[u8]) -> u32 {
+    sealed.first_chunk().map_or(0, |id| u32::from_be_bytes(*id))
 }
 
 struct HashKey(Hmac<Sha256>);

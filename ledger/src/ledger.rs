@@ -1,8 +1,5 @@
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -14,16 +11,19 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    Aggregate, Connection, Database, Draft, Keyring, MasterKey, Name, NodeId, Position, Record, Sql,
-    StoreError, Tenant, Timestamp,
+    Aggregate, Connection, ConnectionId, Database, Draft, Keyring, MasterKey, Name, NodeId, Position, Record,
+    Sql, StoreError, Tenant, Timestamp,
     cache::{Cache, Entry},
     clock::Clock,
     follower::{Follower, Waiter},
+    sealed_row::SealedRow,
     store::Append,
+    witness::{Sentinel, Witness},
     writer::{Job, Writer},
 };
 
 const QUEUE_LENGTH: usize = 8192;
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// One node's handle on the ledger. Clones share everything.
@@ -32,10 +32,9 @@ pub struct Ledger(Arc<Handle>);
 
 struct Handle {
     shared: Arc<Shared>,
-    keyring: Keyring,
     node: NodeId,
     writer: mpsc::Sender<Job>,
-    /// The writer and the follower, which end with the last clone.
+    /// The writer, the follower and the upkeep, which end with the last clone.
     _tasks: JoinSet<()>,
 }
 
@@ -44,27 +43,28 @@ pub(crate) struct Shared {
     pub database: Database,
     pub clock: Clock,
     pub cache: Mutex<Cache>,
-    pub rewound: AtomicBool,
+    pub keyring: Keyring,
+    pub sentinel: Sentinel,
     head: watch::Sender<Position>,
     follower: mpsc::Sender<Waiter>,
 }
 
 impl Shared {
     pub fn update_cache<T>(&self, update: impl FnOnce(&mut Cache) -> T) -> T {
-        let mut cache = self.cache.lock();
-        let result = update(&mut cache);
-        let position = cache.known().position;
-        self.head.send_if_modified(|head| std::mem::replace(head, position) != position);
+        let (result, seen) = {
+            let mut cache = self.cache.lock();
+            let result = update(&mut cache);
+            let position = cache.known().position;
+            self.head.send_if_modified(|head| std::mem::replace(head, position) != position);
+            (result, cache.seen())
+        };
+        self.sentinel.note(Witness { cursor: seen, at: self.clock.now() }, &self.keyring);
         result
     }
 
     pub fn prompt_follower(&self) {
         // If the queue is full, it is about to look anyway.
         let _ = self.follower.try_send(None);
-    }
-
-    pub fn check_not_rewound(&self) -> Result<(), StoreError> {
-        if self.rewound.load(Ordering::Relaxed) { Err(StoreError::Rewound) } else { Ok(()) }
     }
 }
 
@@ -74,17 +74,21 @@ impl Ledger {
         let (follower, waiters) = mpsc::channel(QUEUE_LENGTH);
         let (writer, jobs) = mpsc::channel(QUEUE_LENGTH);
         let shared = Arc::new(Shared {
-            clock: if database.is_shared() { Clock::remote() } else { Clock::Local },
+            clock: if database.is_postgres() { Clock::remote() } else { Clock::Local },
             database,
             cache: Mutex::new(Cache::new()),
-            rewound: AtomicBool::new(false),
+            keyring,
+            sentinel: Sentinel::default(),
             head: watch::Sender::default(),
             follower,
         });
         let mut tasks = JoinSet::new();
         tasks.spawn(Follower::at_head(shared.clone()).await?.run(waiters));
         tasks.spawn(Writer::new(shared.clone()).run(jobs));
-        Ok(Self(Arc::new(Handle { shared, keyring, node: NodeId::generate(), writer, _tasks: tasks })))
+        Ok(Self(Arc::new_cyclic(|handle| {
+            tasks.spawn(upkeep(handle.clone(), shared.clone()));
+            Handle { shared, node: NodeId::generate(), writer, _tasks: tasks }
+        })))
     }
 
     pub fn database(&self) -> &Database {
@@ -92,7 +96,11 @@ impl Ledger {
     }
 
     pub fn keyring(&self) -> &Keyring {
-        &self.0.keyring
+        &self.0.shared.keyring
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
     }
 
     pub fn node(&self) -> NodeId {
@@ -112,7 +120,7 @@ impl Ledger {
     /// Once this returns, reads see every commit that was acknowledged before it was called, on any node.
     pub async fn catch_up(&self) -> Result<(), StoreError> {
         if !self.database().is_shared() {
-            return self.0.shared.check_not_rewound();
+            return Ok(());
         }
         let (waiter, done) = oneshot::channel();
         self.0.shared.follower.send(Some(waiter)).await.map_err(stopped)?;
@@ -169,15 +177,43 @@ impl Ledger {
         narrow: impl FnOnce(Sql) -> Sql,
     ) -> Result<Vec<Record<A>>, StoreError> {
         let rows = self.database().fetch(narrow(select::<A>())).await?;
-        rows.iter().map(|row| Ok(Record::from_row(row, self.keyring())?.0)).collect()
+        let mut records = Vec::with_capacity(rows.len());
+        for row in &rows {
+            records.push(self.open_row(&SealedRow::new(row)?).await?);
+        }
+        Ok(records)
+    }
+
+    /// One page of all tenants' connections, in order of id.
+    pub async fn connections_after(
+        &self,
+        after: Option<ConnectionId>,
+    ) -> Result<Vec<Record<Connection>>, StoreError> {
+        self.scan(|sql| sql.and("id > ?", after).push("ORDER BY id LIMIT 500")).await
+    }
+
+    pub async fn count_connections(&self) -> Result<u64, StoreError> {
+        let row = self
+            .database()
+            .fetch_optional(Sql::new("SELECT count(*) FROM streams WHERE kind = 'connection'"))
+            .await?;
+        row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
+    }
+
+    async fn open_row<A: Aggregate>(&self, row: &SealedRow<'_>) -> Result<Record<A>, StoreError> {
+        if self.keyring().is_behind(row.sealed) {
+            self.keyring().reload(self.database()).await?;
+        }
+        Record::from_row(row, self.keyring())
     }
 
     async fn load_one<A: Aggregate>(&self, sql: Sql) -> Result<Option<Arc<Record<A>>>, StoreError> {
         // The read sees at least this much.
         let as_of = self.0.shared.cache.lock().known().position;
         let Some(row) = self.database().fetch_optional(sql).await? else { return Ok(None) };
-        let (record, stored_bytes) = Record::from_row(&row, self.keyring())?;
-        let record = Arc::new(record);
+        let row = SealedRow::new(&row)?;
+        let (record, stored_bytes) =
+            (Arc::new(self.open_row(&row).await?), row.snapshot.len() + row.sealed.len());
         self.0.shared.cache.lock().fill(Entry::new(record.clone(), stored_bytes), as_of);
         Ok(Some(record))
     }
@@ -187,7 +223,7 @@ impl Ledger {
         loop {
             let mut watch = self.0.shared.cache.lock().watch(seen.id.into());
             let record = self.reread::<A>(seen.id).await?;
-            if record.version > seen.version {
+            if record.mac != seen.mac {
                 return Ok(record);
             }
             let _closed = watch.changed().await;
@@ -198,7 +234,12 @@ impl Ledger {
     /// caller rereads and decides again. An error means that nothing was written: while that is not known,
     /// this keeps trying.
     pub async fn commit<A: Aggregate>(&self, draft: Draft<A>) -> Result<Option<Arc<Record<A>>>, StoreError> {
-        let (record, append) = draft.finish(self.keyring());
+        // Taken first: a rewind before this shows in the check below, and one after it takes the anchor away.
+        let anchor = self.0.shared.cache.lock().seen();
+        if draft.lets_a_token_leave() && self.is_halted().await? {
+            return Err(StoreError::Rewound);
+        }
+        let (record, append) = draft.finish(anchor, self.keyring());
         let (record, append) = (Arc::new(record), Arc::new(append));
         let result = Entry::new(record.clone(), append.stream.snapshot.len() + append.stream.sealed.len());
         let is_accepted = match self.submit(&append, &result).await {
@@ -244,8 +285,23 @@ impl Ledger {
     }
 }
 
+/// Takes up keys that a rotation has added, and records a rewind that the follower has noticed.
+async fn upkeep(handle: Weak<Handle>, shared: Arc<Shared>) {
+    let mut is_failing = false;
+    loop {
+        let _ = tokio::time::timeout(UPKEEP_INTERVAL, shared.sentinel.alarm()).await;
+        let Some(ledger) = handle.upgrade().map(Ledger) else { return };
+        let results = [shared.keyring.reload(&shared.database).await, ledger.record_lost().await];
+        let problem = results.into_iter().find_map(Result::err);
+        if let Some(error) = problem.as_ref().filter(|_| !is_failing) {
+            tracing::error!(%error, "cannot keep up with the ledger");
+        }
+        is_failing = problem.is_some();
+    }
+}
+
 fn select<A: Aggregate>() -> Sql {
-    Sql::new("SELECT").push(Record::<A>::COLUMNS).push("FROM streams WHERE kind = ?").bind(A::KIND)
+    Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams WHERE kind = ?").bind(A::KIND)
 }
 
 fn stopped<E>(_: E) -> StoreError {

@@ -6,6 +6,7 @@
 //! To add an event, add a variant to [`Event`] and fold it in the [`Aggregate`] it belongs to. Stored events
 //! and snapshots must keep opening, so a new field needs a serde default.
 
+pub mod audit;
 mod cache;
 mod clock;
 mod connection;
@@ -18,14 +19,19 @@ mod ids;
 mod key;
 mod keyring;
 mod ledger;
+mod master_key;
 mod names;
 mod record;
+mod rekey;
+mod rewind;
 mod schedule;
+mod sealed_row;
 mod secrets;
 mod store;
 #[cfg(test)]
 mod tests;
 mod time;
+mod witness;
 mod words;
 mod writer;
 
@@ -37,11 +43,14 @@ pub use crate::{
     history::{Cursor, Recorded},
     ids::*,
     key::{ApiKey, Role},
-    keyring::{Keyring, MasterKey},
+    keyring::Keyring,
     ledger::Ledger,
+    master_key::MasterKey,
     names::{InvalidValue, Name, Owner, ProviderName, Tenant},
     record::{Aggregate, Claim, Draft, Record},
+    rewind::{Continuity, Halt},
     secrets::{Details, Fingerprint, Secrets, Token},
     store::{Database, Location, Row, Sql, Value},
     time::Timestamp,
+    witness::Witness,
 };

@@ -6,10 +6,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
 use crate::{
-    Event, Fingerprint, Generation, Keyring, Name, Row, Secrets, Standing, Status, StoreError, Tenant,
+    Cursor, Event, Fingerprint, Generation, Keyring, Name, Secrets, Standing, Status, StoreError, Tenant,
     Timestamp, Version,
     event::SCHEMA,
-    keyring::{Mac, framed},
+    keyring::{Mac, sealing_key_of},
+    sealed_row::SealedRow,
     secrets::to_json,
     store::{Append, EventRow, StreamRow},
 };
@@ -37,7 +38,9 @@ pub struct Record<A: Aggregate> {
     pub version: Version,
     pub state: A,
     pub secrets: Secrets,
-    mac: Mac,
+    /// The id of the sealing key, as of when the record was read.
+    pub sealed_by: u32,
+    pub(crate) mac: Mac,
 }
 
 /// A condition on a commit: that this refresh token has still been seen just this often in the ledger.
@@ -59,41 +62,27 @@ pub struct Draft<A: Aggregate> {
 }
 
 impl<A: Aggregate> Record<A> {
-    /// The columns of `streams` that [`Self::from_row`] reads.
-    pub(crate) const COLUMNS: &'static str = "id, tenant, name, version, mac, snapshot, sealed";
-
     /// A stream with no events yet.
     pub fn new(id: A::Id, tenant: Tenant, name: Option<Name>) -> Self {
         let (version, state, secrets, mac) = Default::default();
-        Self { id, tenant, name, version, state, secrets, mac }
+        Self { id, tenant, name, version, state, secrets, sealed_by: 0, mac }
     }
 
     pub fn draft(&self, at: Timestamp) -> Draft<A> {
         Draft { next: self.clone(), at, events: Vec::new(), due: None, claim: None }
     }
 
-    /// Also returns the row's size, as a measure of the memory that the record takes.
-    pub(crate) fn from_row(row: &Row, keyring: &Keyring) -> Result<(Self, usize), StoreError> {
-        let id: Uuid = row.get(0)?;
-        let damaged = || StoreError::Damaged(format!("the row of {} fails its check", A::Id::from(id)));
-        let (snapshot, sealed): (&str, &[u8]) = (row.get(5)?, row.get(6)?);
-        let mut record = Self {
-            version: Version(row.get(3)?),
-            mac: row.get::<&[u8]>(4)?.try_into().map_err(|_| damaged())?,
-            state: serde_json::from_str(snapshot).map_err(|_| damaged())?,
-            ..Self::new(id.into(), row.parse(1)?, row.parse_optional(2)?)
-        };
-        record.secrets =
-            keyring.unseal(id.as_bytes(), &record.context(snapshot), sealed).ok_or_else(damaged)?;
-        Ok((record, snapshot.len() + sealed.len()))
-    }
-
-    /// The rest of the row. Sealing against it binds the tokens to their tenant, connection and generation,
-    /// and means that someone who can write the database cannot edit a snapshot to, say, lift a doubt.
-    fn context(&self, snapshot: &str) -> Vec<u8> {
-        let name = self.name.as_ref().map_or("", Name::as_str);
-        let text = [A::KIND, self.tenant.as_str(), name, snapshot].map(str::as_bytes);
-        framed(text.into_iter().chain([&self.version.0.to_be_bytes()[..], &self.mac]))
+    pub(crate) fn from_row(row: &SealedRow, keyring: &Keyring) -> Result<Self, StoreError> {
+        let damaged = || StoreError::Damaged(format!("the row of {} fails its check", A::Id::from(row.id)));
+        let name = row.name.map(str::parse).transpose().map_err(|_| damaged())?;
+        Ok(Self {
+            secrets: row.unseal(keyring).ok_or_else(damaged)?,
+            version: row.version,
+            state: serde_json::from_str(row.snapshot).map_err(|_| damaged())?,
+            sealed_by: sealing_key_of(row.sealed),
+            mac: row.mac.try_into().map_err(|_| damaged())?,
+            ..Self::new(row.id.into(), row.tenant.parse().map_err(|_| damaged())?, name)
+        })
     }
 }
 
@@ -137,10 +126,14 @@ impl<A: Aggregate> Draft<A> {
         &mut self.next.secrets
     }
 
+    pub(crate) fn lets_a_token_leave(&self) -> bool {
+        self.events.iter().any(|(event, _)| matches!(event, Event::Sent { .. }))
+    }
+
     /// Chains the events and seals the secrets.
-    pub(crate) fn finish(self, keyring: &Keyring) -> (Record<A>, Append) {
+    pub(crate) fn finish(self, anchor: Cursor, keyring: &Keyring) -> (Record<A>, Append) {
         let Self { mut next, at, events, due, claim } = self;
-        let stream: Uuid = next.id.into();
+        let (stream, expected_mac): (Uuid, _) = (next.id.into(), next.mac);
         let expected = Version(next.version.0 - events.len() as i64);
         let events = (expected.0 + 1..).zip(events).map(|(version, (event, standing))| {
             let mut row = EventRow {
@@ -149,6 +142,8 @@ impl<A: Aggregate> Draft<A> {
                 version: Version(version),
                 at,
                 schema: SCHEMA,
+                anchor: anchor.position,
+                anchor_tag: anchor.tag(),
                 standing,
                 tenant: next.tenant.clone(),
                 kind: event.name(),
@@ -165,6 +160,20 @@ impl<A: Aggregate> Draft<A> {
 
         next.state.forget(&mut next.name, &mut next.secrets);
         let snapshot = to_json(&next.state);
+        let (tenant, name) = (next.tenant.as_str(), next.name.as_ref().map(Name::as_str));
+        let (version, mac) = (next.version, &next.mac);
+        let unsealed = SealedRow {
+            id: stream,
+            kind: A::KIND,
+            tenant,
+            name,
+            version,
+            mac,
+            snapshot: &snapshot,
+            sealed: &[],
+        };
+        let sealed = unsealed.seal(&next.secrets, keyring);
+        next.sealed_by = sealing_key_of(&sealed);
         let row = StreamRow {
             id: stream,
             version: next.version,
@@ -173,9 +182,9 @@ impl<A: Aggregate> Draft<A> {
             tenant: next.tenant.clone(),
             name: next.name.clone(),
             mac: next.mac,
-            sealed: keyring.seal(stream.as_bytes(), &next.context(&snapshot), &next.secrets),
+            sealed,
             snapshot,
         };
-        (next, Append { expected, claim, stream: row, events })
+        (next, Append { expected, expected_mac, anchor, claim, stream: row, events })
     }
 }

@@ -18,7 +18,7 @@ impl Ledger {
         }
         let sql = Sql::new("UPDATE streams SET due_ms = ? WHERE id IN (")
             .push(due)
-            .push(if self.database().is_shared() { "FOR UPDATE SKIP LOCKED" } else { "" })
+            .push(if self.database().is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" })
             .push(") RETURNING id");
         let rows = self.database().write(sql.bind(now + hide_for).bind(now).bind(limit as i64)).await?;
         rows.iter().map(|row| Ok(row.get::<Uuid>(0)?.into())).collect()
@@ -37,7 +37,7 @@ impl Ledger {
             .map(drop)
     }
 
-    /// What the due times were last worked out from, in whatever form [`Self::bring_forward`] was given it.
+    /// What the due times were last worked out from.
     pub async fn schedule_basis(&self) -> Result<String, StoreError> {
         let row = self.database().fetch_optional(Sql::new("SELECT basis FROM schedule")).await?;
         row.map_or(Ok(String::new()), |row| row.get(0))
@@ -49,11 +49,23 @@ impl Ledger {
         due: Vec<(ConnectionId, Timestamp)>,
         basis: &str,
     ) -> Result<(), StoreError> {
-        let updates = due.into_iter().map(|(id, due)| {
-            let sql = "UPDATE streams SET due_ms = ? WHERE id = ? AND (due_ms IS NULL OR due_ms > ?)";
-            Sql::new(sql).bind(due).bind(id).bind(due)
-        });
-        let record = Sql::new("UPDATE schedule SET basis = ?").bind(basis);
-        self.database().write_guarded(record, updates.collect()).await.map(drop)
+        if !due.is_empty() {
+            let sql = Sql::new("WITH wanted (stream, at_ms) AS (")
+                .values(due.into_iter().map(|(id, due)| [id.into(), due.into()]))
+                .push(") UPDATE streams SET due_ms = at_ms FROM wanted WHERE id = stream AND (due_ms IS NULL OR due_ms > at_ms)");
+            self.database().write(sql.push(self.not_being_appended_to())).await?;
+        }
+        self.database().write(Sql::new("UPDATE schedule SET basis = ?").bind(basis)).await.map(drop)
+    }
+
+    /// A condition for an update of the streams in `wanted`. Waiting for a batch's row locks could deadlock with
+    /// it, and the batch is rewriting those rows anyway.
+    pub(crate) fn not_being_appended_to(&self) -> &'static str {
+        match self.database().is_postgres() {
+            true => {
+                "AND id IN (SELECT id FROM streams WHERE id IN (SELECT stream FROM wanted) FOR UPDATE SKIP LOCKED)"
+            }
+            false => "",
+        }
     }
 }

@@ -34,8 +34,7 @@ impl Writer {
     pub async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
         let mut waiting = Vec::new();
         while jobs.recv_many(&mut waiting, MAX_BATCH).await > 0 {
-            while !waiting.is_empty() {
-                let batch = take_independent(&mut waiting);
+            while let Some(batch) = self.next_batch(&mut waiting) {
                 match self.append(&batch).await {
                     // One bad append must not fail the others.
                     Err(StoreError::Refused(_)) if batch.len() > 1 => {
@@ -51,8 +50,26 @@ impl Writer {
         }
     }
 
+    /// Takes the jobs that can be judged together. One that shares a stream or a claim waits for a later batch,
+    /// by when it is mostly known to have lost and need not be sent.
+    fn next_batch(&self, waiting: &mut Vec<Job>) -> Option<Vec<Job>> {
+        let cache = self.shared.cache.lock();
+        for lost in
+            waiting.extract_if(.., |job| cache.version(job.append.stream.id) > Some(job.append.expected))
+        {
+            let _ = lost.reply.send(Ok(false));
+        }
+        drop(cache);
+
+        let (mut streams, mut claims) = (HashSet::new(), HashSet::new());
+        let is_independent = |job: &mut Job| {
+            streams.insert(job.append.stream.id)
+                && job.append.claim.is_none_or(|claim| claims.insert(claim.token))
+        };
+        Some(waiting.extract_if(.., is_independent).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
+    }
+
     async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
-        self.shared.check_not_rewound()?;
         metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
         self.line.append(&batch.iter().map(|job| &*job.append).collect::<Vec<_>>()).await
     }
@@ -85,18 +102,9 @@ impl Writer {
             }
             cache.known().position < position
         });
-        if is_behind {
+        // A refusal can also mean that the database was rewound, which only the follower can tell.
+        if is_behind || appended.accepted.len() < batch.len() {
             self.shared.prompt_follower();
         }
     }
-}
-
-/// Takes the jobs that can be judged together. One that shares a stream or a claim waits for the next batch.
-fn take_independent(waiting: &mut Vec<Job>) -> Vec<Job> {
-    let (mut streams, mut claims) = (HashSet::new(), HashSet::new());
-    let is_independent = |job: &mut Job| {
-        streams.insert(job.append.stream.id)
-            && job.append.claim.is_none_or(|claim| claims.insert(claim.token))
-    };
-    waiting.extract_if(.., is_independent).collect()
 }

@@ -13,6 +13,10 @@ CREATE TABLE events (
     version             bigint NOT NULL,
     at_ms               bigint NOT NULL,
     schema              bigint NOT NULL,
+    -- The position of the newest event that the writer had seen, and the end of that event's id. Being under
+    -- the MAC, they expose any renumbering of what came before.
+    anchor              bigint NOT NULL,
+    anchor_tag          bigint NOT NULL,
     -- Where the event left its connection. `prior_status` is set only if the status changed.
     generation          bigint,
     status              text,
@@ -68,7 +72,9 @@ CREATE TABLE keyring (
 CREATE FUNCTION append_batch(
     s_id uuid[], s_expected bigint[], s_version bigint[], s_due_ms bigint[], s_kind text[], s_tenant text[],
     s_name text[], s_mac bytea[], s_snapshot text[], s_sealed bytea[], s_claim bytea[], s_sightings bigint[],
+    s_expected_mac bytea[], s_after bigint[], s_after_id uuid[],
     e_id uuid[], e_stream uuid[], e_version bigint[], e_at_ms bigint[], e_schema bigint[],
+    e_anchor bigint[], e_anchor_tag bigint[],
     e_generation bigint[], e_status text[], e_prior_status text[], e_tenant text[], e_type text[],
     e_body text[], e_access bytea[], e_refresh bytea[], e_mac bytea[],
     OUT before bigint, OUT accepted uuid[]
@@ -82,14 +88,16 @@ BEGIN
 
     WITH batch AS (
         SELECT * FROM unnest(s_id, s_expected, s_version, s_due_ms, s_kind, s_tenant, s_name, s_mac,
-                             s_snapshot, s_sealed, s_claim, s_sightings)
-            AS b (id, expected, version, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings)
-        WHERE claim IS NULL OR sightings = (SELECT count(*) FROM events WHERE refresh_fingerprint = claim)
+                             s_snapshot, s_sealed, s_claim, s_sightings, s_expected_mac, s_after, s_after_id)
+            AS b (id, expected, version, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings,
+                  expected_mac, after, after_id)
+        WHERE (after = 0 OR after_id = (SELECT id FROM events WHERE position = after))
+          AND (claim IS NULL OR sightings = (SELECT count(*) FROM events WHERE refresh_fingerprint = claim))
     ), continued AS (
         UPDATE streams s
         SET version = b.version, due_ms = b.due_ms, name = b.name, mac = b.mac, snapshot = b.snapshot,
             sealed = b.sealed
-        FROM batch b WHERE s.id = b.id AND s.version = b.expected
+        FROM batch b WHERE s.id = b.id AND s.version = b.expected AND s.mac = b.expected_mac
         RETURNING s.id
     ), begun AS (
         INSERT INTO streams
@@ -101,12 +109,12 @@ BEGIN
 
     WITH appended AS (
         INSERT INTO events
-        SELECT before + row_number() OVER (ORDER BY n), id, stream, version, at_ms, schema, generation, status,
-               prior_status, tenant, type, body, access, refresh, mac
-        FROM unnest(e_id, e_stream, e_version, e_at_ms, e_schema, e_generation, e_status, e_prior_status,
-                    e_tenant, e_type, e_body, e_access, e_refresh, e_mac) WITH ORDINALITY
-            AS e (id, stream, version, at_ms, schema, generation, status, prior_status, tenant, type, body,
-                  access, refresh, mac, n)
+        SELECT before + row_number() OVER (ORDER BY n), id, stream, version, at_ms, schema, anchor, anchor_tag,
+               generation, status, prior_status, tenant, type, body, access, refresh, mac
+        FROM unnest(e_id, e_stream, e_version, e_at_ms, e_schema, e_anchor, e_anchor_tag, e_generation, e_status,
+                    e_prior_status, e_tenant, e_type, e_body, e_access, e_refresh, e_mac) WITH ORDINALITY
+            AS e (id, stream, version, at_ms, schema, anchor, anchor_tag, generation, status, prior_status,
+                  tenant, type, body, access, refresh, mac, n)
         WHERE stream = ANY (accepted)
         RETURNING position, id
     )
@@ -117,8 +125,8 @@ END $$;
 -- Commits inside the server, so a node that is paused mid-call cannot hold the head row.
 CREATE PROCEDURE append(
     uuid[], bigint[], bigint[], bigint[], text[], text[], text[], bytea[], text[], bytea[], bytea[], bigint[],
-    uuid[], uuid[], bigint[], bigint[], bigint[], bigint[], text[], text[], text[], text[], text[], bytea[],
-    bytea[], bytea[], INOUT before bigint, INOUT accepted uuid[]
+    bytea[], bigint[], uuid[], uuid[], uuid[], bigint[], bigint[], bigint[], bigint[], bigint[], bigint[], text[],
+    text[], text[], text[], text[], bytea[], bytea[], bytea[], INOUT before bigint, INOUT accepted uuid[]
 ) LANGUAGE plpgsql AS $$
 BEGIN
     -- A `Sent` that a crash can undo would let its token be sent twice.
@@ -127,6 +135,6 @@ BEGIN
     END IF;
     SELECT * INTO before, accepted FROM append_batch(
         $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22,
-        $23, $24, $25, $26);
+        $23, $24, $25, $26, $27, $28, $29, $30, $31);
     COMMIT;
 END $$;

@@ -1,10 +1,12 @@
 -- The same tables as on Postgres, where they are explained.
 CREATE TABLE head (
-    single   INTEGER PRIMARY KEY CHECK (single = 1),
-    position INTEGER NOT NULL,
-    event_id BLOB NOT NULL
+    single    INTEGER PRIMARY KEY CHECK (single = 1),
+    position  INTEGER NOT NULL,
+    event_id  BLOB NOT NULL,
+    -- Set in the copies that `token-ledger backup` makes.
+    is_backup INTEGER NOT NULL
 ) STRICT;
-INSERT INTO head VALUES (1, 0, zeroblob(16));
+INSERT INTO head VALUES (1, 0, zeroblob(16), 0);
 
 CREATE TABLE events (
     position            INTEGER PRIMARY KEY,
@@ -13,6 +15,8 @@ CREATE TABLE events (
     version             INTEGER NOT NULL,
     at_ms               INTEGER NOT NULL,
     schema              INTEGER NOT NULL,
+    anchor              INTEGER NOT NULL,
+    anchor_tag          INTEGER NOT NULL,
     generation          INTEGER,
     status              TEXT,
     prior_status        TEXT,
@@ -33,17 +37,17 @@ CREATE TRIGGER events_are_never_deleted BEFORE DELETE ON events
 BEGIN SELECT RAISE(ABORT, 'events are append-only'); END;
 
 CREATE TABLE streams (
-    id       BLOB PRIMARY KEY NOT NULL,
-    version  INTEGER NOT NULL,
-    -- The version before the last append, which is how a multi-row upsert states what each row expects.
-    expected INTEGER NOT NULL,
-    due_ms   INTEGER,
-    kind     TEXT NOT NULL,
-    tenant   TEXT NOT NULL,
-    name     TEXT,
-    mac      BLOB NOT NULL,
-    snapshot TEXT NOT NULL,
-    sealed   BLOB NOT NULL
+    id        BLOB PRIMARY KEY NOT NULL,
+    version   INTEGER NOT NULL,
+    -- The MAC before the last append, which is how a multi-row upsert states what each row expects.
+    prior_mac BLOB NOT NULL,
+    due_ms    INTEGER,
+    kind      TEXT NOT NULL,
+    tenant    TEXT NOT NULL,
+    name      TEXT,
+    mac       BLOB NOT NULL,
+    snapshot  TEXT NOT NULL,
+    sealed    BLOB NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX streams_by_name ON streams (tenant, name) WHERE name IS NOT NULL;
 CREATE INDEX streams_by_due_time ON streams (due_ms) WHERE due_ms IS NOT NULL;

@@ -13,6 +13,7 @@ pub mod decide;
 mod driver;
 pub mod provider;
 mod refusal;
+pub mod restore;
 #[cfg(test)]
 mod simulation;
 

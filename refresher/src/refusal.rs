@@ -38,8 +38,21 @@ pub enum Refusal {
     ProviderUnavailable { cause: Cause, retry_after: Duration },
     #[error("{problem} The refresh token is kept; an operator must check the provider's settings.")]
     ProviderMisconfigured { problem: String, retry_after: Duration },
+    #[error(
+        "The database was restored or rewound, so no token is sent until an operator runs `token-ledger recover`."
+    )]
+    Halted,
     #[error(transparent)]
-    Store(#[from] StoreError),
+    Store(StoreError),
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Rewound => Self::Halted,
+            error => Self::Store(error),
+        }
+    }
 }
 
 impl Refusal {
@@ -64,6 +77,7 @@ impl Refusal {
             Self::InProgress { retry_after }
             | Self::ProviderUnavailable { retry_after, .. }
             | Self::ProviderMisconfigured { retry_after, .. } => Some(retry_after),
+            Self::Halted => Some(Duration::from_secs(5)),
             Self::Store(_) => Some(Duration::from_secs(1)),
             _ => None,
         }

@@ -60,8 +60,12 @@ pub(super) async fn create(
         let blank = Record::<ApiKey>::new(KeyId::generate(), tenant.clone(), None);
         let key = new_key(blank.id);
         let fingerprint = app.ledger.keyring().fingerprint(&tenant, key.expose());
-        let mut draft =
-            blank.draft(app.ledger.now()).with([Event::KeyCreated { role, fingerprint, by: caller.actor }]);
+        let mut draft = blank.draft(app.ledger.now()).with([Event::KeyCreated {
+            role,
+            fingerprint,
+            expires_at: None,
+            by: caller.actor,
+        }]);
         draft.secrets().details.label = Some(name.to_string());
         if let Some(record) = app.ledger.commit(draft).await? {
             return Ok((

@@ -1,9 +1,13 @@
 mod authorizations;
 mod connections;
+mod consent;
 mod events;
 mod feed;
+mod forensics;
+mod import;
 mod incidents;
 mod keys;
+mod oauth;
 mod openapi;
 mod operations;
 mod projections;
@@ -40,6 +44,10 @@ pub(crate) fn all(app: Arc<App>) -> Router {
         .routes(routes!(events::of_connection))
         .merge(incidents::routes())
         .merge(feed::routes())
+        .merge(forensics::routes())
+        .merge(import::routes())
+        .merge(oauth::routes())
+        .merge(consent::routes())
         .merge(projections::routes())
         .routes(routes!(keys::create, keys::list))
         .routes(routes!(keys::remove))

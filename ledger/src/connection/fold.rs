@@ -2,7 +2,7 @@
 
 use super::{Attempt, Authorization, Backoff, Connection, Doubt, Revocation, Status};
 use crate::{
-    Aggregate, AttemptId, Cause, ConnectionId, Details, Event, Fate, Fingerprint, Generation, Name,
+    Actor, Aggregate, AttemptId, Cause, ConnectionId, Details, Event, Fate, Fingerprint, Generation, Name,
     RevocationStatus, RevokeReason, Secrets, Timestamp, TokenSet, Version, Why,
 };
 
@@ -23,7 +23,7 @@ impl Aggregate for Connection {
                 proof_key,
                 authorized_at,
                 standby,
-                ..
+                by,
             } => {
                 let generation = self.generation.next();
                 let origin = tokens.refresh.or(tokens.access);
@@ -41,20 +41,25 @@ impl Aggregate for Connection {
                     },
                     tokens: tokens.clone(),
                     last_success_at: self.last_success_at,
+                    recipients: vec![by],
                     attempts: std::mem::take(&mut self.attempts),
                     standby,
                     ..Self::default()
                 };
             }
             Event::Activated { .. } => self.standby = false,
-            Event::Requested { why, .. } => self.requested = Some(why),
+            Event::HandedOver { .. } => self.standby = true,
+            Event::Delivered { to } => self.recipients.push(to),
+            Event::Requested { why, by } => self.requested = Some((why, by)),
             Event::Sent { node, token, deadline, listen_until } => {
                 if self.attempts.len() == MAX_UNANSWERED {
                     self.attempts.remove(0);
                 }
+                let (why, by) = self.requested.take().unwrap_or((Why::Forced, Actor::System));
                 self.attempts.push(Attempt {
                     id: version,
-                    why: self.requested.take().unwrap_or(Why::Forced),
+                    why,
+                    by,
                     node,
                     generation: self.generation,
                     token,
@@ -105,6 +110,12 @@ impl Aggregate for Connection {
                     doubt.permit = Some(Why::Operator);
                 }
             }
+            Event::Doubted { quiet_at } => {
+                // When it was first sent is lost too, so no grace window can be counted on.
+                let earlier = self.doubt.take().unwrap_or_default();
+                let (since, sends) = (Timestamp::default(), earlier.sends + 1);
+                self.doubt = Some(Doubt { since, quiet_at, sends, latest: version, permit: None, ..earlier });
+            }
             Event::Revoked { reason, attempt, provider_revocation, .. } => {
                 if let Some(attempt) = attempt {
                     self.close_as_doubtful(attempt);
@@ -145,7 +156,7 @@ impl Aggregate for Connection {
             let label = name.take().map(|name| name.to_string()).or(label);
             // A revocation needs the URL's parts, and the name to see whether the user has come back.
             let may_revoke =
-                |revocation: &Revocation| !revocation.pending.is_empty() || !self.attempts.is_empty();
+                |revocation: &Revocation| !revocation.pending.is_empty() || self.lease().is_some();
             if self.revocation.as_ref().is_some_and(may_revoke) {
                 secrets.details = Details { params, label, ..Details::default() };
             }
@@ -162,6 +173,12 @@ impl Connection {
     }
 
     fn take_success(&mut self, id: AttemptId, tokens: &TokenSet, at: Timestamp) {
+        self.recipients = self
+            .attempt(id)
+            .map(|attempt| attempt.by)
+            .into_iter()
+            .filter(|by| *by != Actor::System)
+            .collect();
         self.close_as_harmless(id);
         let doubt = self.doubt.take();
         self.rotate(tokens, at);

@@ -7,8 +7,8 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AttemptId, Cause, Fingerprint, Generation, NodeId, Owner, ProviderName, RevocationStatus, RevokeReason,
-    Timestamp, TokenSet, Why, words,
+    Actor, AttemptId, Cause, Fingerprint, Generation, NodeId, Owner, ProviderName, RevocationStatus,
+    RevokeReason, Timestamp, TokenSet, Why, words,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,9 @@ pub struct Connection {
     pub tokens: TokenSet,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_success_at: Option<Timestamp>,
+    /// Who has this generation's access token: whoever brought it or asked for it, and those it was delivered to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recipients: Vec<Actor>,
     /// Attempts whose senders have not had their last word, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
@@ -43,9 +46,9 @@ pub struct Connection {
     pub revocation: Option<Revocation>,
     #[serde(skip_serializing_if = "Not::not")]
     pub erased: bool,
-    /// Carries `Requested`'s reason to the `Sent` that is committed with it, so no snapshot holds it.
+    /// Carries `Requested` to the `Sent` that is committed with it, so no snapshot holds it.
     #[serde(skip)]
-    requested: Option<Why>,
+    requested: Option<(Why, Actor)>,
 }
 
 /// One consent by the user, from which every later token descends.
@@ -67,6 +70,7 @@ pub struct Authorization {
 pub struct Attempt {
     pub id: AttemptId,
     pub why: Why,
+    pub by: Actor,
     pub node: NodeId,
     /// The one that it was sent in; or a later one, if that came of an earlier attempt and kept the token.
     pub generation: Generation,

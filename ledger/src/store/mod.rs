@@ -5,7 +5,14 @@ mod rows;
 mod sql;
 mod sqlite;
 
-use std::{borrow::Cow, collections::HashSet, fs::File, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    collections::HashSet,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use sqlx::{
     PgConnection, PgPool, SqlSafeStr, SqlitePool,
@@ -32,21 +39,67 @@ pub struct Database(Backend);
 #[derive(Clone)]
 enum Backend {
     Postgres(PgPool),
-    Sqlite { readers: SqlitePool, writer: SqlitePool, _lock: Arc<File> },
+    /// Only the server holds the lock.
+    Sqlite {
+        readers: SqlitePool,
+        writer: SqlitePool,
+        lock: Option<Arc<File>>,
+    },
 }
 
 impl Database {
-    /// Connects and migrates.
+    /// For a server: makes the ledger if there is none, and migrates it.
     pub async fn open(location: &Location) -> Result<Self, StoreError> {
+        let database = Self::connect(location, true).await?;
+        database.migrate().await?;
+        Ok(database)
+    }
+
+    /// For a command that works on an existing ledger, whether or not a server is running. Unless the ledger
+    /// needs migrating, this writes nothing.
+    pub async fn open_beside(location: &Location) -> Result<Self, StoreError> {
+        let database = Self::connect(location, false).await?;
+        let applied = database.fetch_optional(Sql::new("SELECT max(version) FROM _sqlx_migrations")).await;
+        let applied = applied
+            .map_err(|error| StoreError::Setup(format!("there is no ledger in this database ({error})")))?;
+        if applied.map(|row| row.get(0)).transpose()? != migrations::STEPS.last().map(|step| step.version) {
+            database.migrate().await?;
+        }
+        Ok(database)
+    }
+
+    async fn connect(location: &Location, is_server: bool) -> Result<Self, StoreError> {
         Ok(Self(match location {
-            Location::Postgres(url) => Backend::Postgres(postgres::open(url.expose()).await?),
-            Location::Sqlite(path) => sqlite::open(path).await?,
+            Location::Postgres(url) => Backend::Postgres(postgres::connect(url.expose()).await?),
+            Location::Sqlite(path) => sqlite::connect(path, is_server).await?,
         }))
     }
 
-    /// Whether other processes may be appending too.
-    pub fn is_shared(&self) -> bool {
+    async fn migrate(&self) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Postgres(pool) => postgres::migrate(pool).await,
+            Backend::Sqlite { writer, .. } => {
+                migrator(|step| step.sqlite).run(writer).await.map_err(cannot_migrate)
+            }
+        }
+    }
+
+    pub fn is_postgres(&self) -> bool {
         matches!(self.0, Backend::Postgres(_))
+    }
+
+    /// Whether another process may be serving this ledger.
+    pub fn is_shared(&self) -> bool {
+        !matches!(self.0, Backend::Sqlite { lock: Some(_), .. })
+    }
+
+    /// Copies a SQLite ledger, consistently and while it is served, to an empty file. The copy is marked, so
+    /// that a server started on it knows that its tokens may be spent.
+    pub async fn back_up(&self, to: &Path) -> Result<(), StoreError> {
+        let Backend::Sqlite { readers, .. } = &self.0 else {
+            return Err(StoreError::Setup("this backs up SQLite only; for Postgres use pg_dump".to_owned()));
+        };
+        sqlite::back_up(readers, to).await
     }
 
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {

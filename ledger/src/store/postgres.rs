@@ -12,24 +12,15 @@ use crate::{Name, Position, StoreError, Timestamp};
 /// The server ends a transaction whose node has stopped, so that its locks cannot stall the others.
 pub(super) const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
 
-pub(super) async fn open(url: &str) -> Result<PgPool, StoreError> {
+pub(super) async fn connect(url: &str) -> Result<PgPool, StoreError> {
     let options = url
         .parse::<PgConnectOptions>()
         .map_err(|error| StoreError::Setup(format!("the database URL is not valid: {error}")))?
         .application_name("token-ledger")
         .disable_statement_logging();
 
-    let mut connection = in_time(async { options.connect().await.map_err(super::unreachable) }).await?;
-    // Nodes that start together take turns. The lock's number is arbitrary.
-    let lock = "BEGIN; SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(74207420)";
-    let mut transaction = connection.begin_with(lock).await?;
-    migrator(|step| step.postgres)
-        .run_direct(None, &mut *transaction, false)
-        .await
-        .map_err(cannot_migrate)?;
-    transaction.commit().await?;
-    connection.close().await?;
-
+    // The pool would retry, and then report only that it had timed out.
+    in_time(async { options.connect().await.map_err(super::unreachable) }).await?.close().await?;
     Ok(PgPoolOptions::new()
         .max_connections(8)
         .acquire_timeout(Duration::from_secs(3))
@@ -40,6 +31,17 @@ pub(super) async fn open(url: &str) -> Result<PgPool, StoreError> {
             })
         })
         .connect_lazy_with(options))
+}
+
+pub(super) async fn migrate(pool: &PgPool) -> Result<(), StoreError> {
+    // Nodes that start together take turns. The lock's number is arbitrary.
+    let lock = "BEGIN; SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(74207420)";
+    let mut transaction = pool.begin_with(lock).await?;
+    migrator(|step| step.postgres)
+        .run_direct(None, &mut *transaction, false)
+        .await
+        .map_err(cannot_migrate)?;
+    Ok(transaction.commit().await?)
 }
 
 pub(super) async fn fetch(connection: &mut PgConnection, sql: Sql) -> Result<Vec<Row>, StoreError> {
@@ -55,7 +57,7 @@ pub(super) async fn append(connection: &mut PgConnection, batch: &[&Append]) -> 
     let events: Vec<&EventRow> = batch.iter().flat_map(|append| &append.events).collect();
     let call = sqlx::query_as::<_, (i64, Vec<Uuid>)>(
         "CALL append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,
-                     $21, $22, $23, $24, $25, $26, NULL, NULL)",
+                     $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, NULL, NULL)",
     )
     .bind(column(batch, |append| append.stream.id))
     .bind(column(batch, |append| append.expected.0))
@@ -69,11 +71,16 @@ pub(super) async fn append(connection: &mut PgConnection, batch: &[&Append]) -> 
     .bind(column(batch, |append| append.stream.sealed.as_slice()))
     .bind(column(batch, |append| append.claim.map(|claim| claim.token.0)))
     .bind(column(batch, |append| append.claim.map(|claim| claim.sightings as i64)))
+    .bind(column(batch, |append| append.expected_mac))
+    .bind(column(batch, |append| append.anchor.position.0))
+    .bind(column(batch, |append| append.anchor.event_id))
     .bind(column(&events, |event| event.id))
     .bind(column(&events, |event| event.stream))
     .bind(column(&events, |event| event.version.0))
     .bind(column(&events, |event| event.at.ms()))
     .bind(column(&events, |event| event.schema))
+    .bind(column(&events, |event| event.anchor.0))
+    .bind(column(&events, |event| event.anchor_tag))
     .bind(column(&events, EventRow::generation))
     .bind(column(&events, EventRow::status))
     .bind(column(&events, EventRow::prior_status))

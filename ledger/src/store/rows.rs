@@ -2,11 +2,19 @@
 
 use uuid::Uuid;
 
-use crate::{Claim, Fingerprint, Keyring, Name, Standing, Status, Tenant, Timestamp, Version, keyring::Mac};
+use crate::{
+    Claim, Cursor, Fingerprint, Keyring, Name, Position, Standing, Status, Tenant, Timestamp, Version,
+    keyring::Mac,
+};
 
-/// Applies whole if the stream is still at `expected`, its name is free and the claim holds; else not at all.
+/// Applies whole or not at all. The stream must still be at `expected`, its name be free, the claim hold, and
+/// the ledger still have the `anchor`.
 pub(crate) struct Append {
     pub expected: Version,
+    /// A restored backup can reach the same version by other events.
+    pub expected_mac: Mac,
+    /// The newest event that the node had seen.
+    pub anchor: Cursor,
     pub claim: Option<Claim>,
     pub stream: StreamRow,
     pub events: Vec<EventRow>,
@@ -30,6 +38,9 @@ pub(crate) struct EventRow {
     pub version: Version,
     pub at: Timestamp,
     pub schema: i64,
+    /// The append's anchor. Its own position is not known in time to be in the MAC; this ties it to the order.
+    pub anchor: Position,
+    pub anchor_tag: i64,
     pub standing: Option<Standing>,
     pub tenant: Tenant,
     pub kind: &'static str,
@@ -54,8 +65,15 @@ impl EventRow {
 
     /// Covers every column but the position, which only the commit assigns, and those that repeat the body.
     pub fn chained_to(&self, previous: &Mac, keyring: &Keyring) -> Mac {
-        let numbers =
-            [self.schema, self.version.0, self.at.ms(), self.generation().unwrap_or(0)].map(i64::to_be_bytes);
+        let numbers = [
+            self.schema,
+            self.version.0,
+            self.at.ms(),
+            self.generation().unwrap_or(0),
+            self.anchor.0,
+            self.anchor_tag,
+        ]
+        .map(i64::to_be_bytes);
         let text = [
             self.tenant.as_str(),
             self.status().unwrap_or(""),

@@ -8,22 +8,20 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, SqliteExecutor, SqlitePool,
+    ConnectOptions, Connection, SqliteExecutor, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use super::{Append, Appended, Backend, EventRow, Row, Sql, Value, cannot_migrate, migrator, unreachable};
+use super::{Append, Appended, Backend, EventRow, Row, Sql, Value, unreachable};
 use crate::{Name, Position, StoreError, Timestamp};
 
 pub(super) const BEGIN: &str = "BEGIN IMMEDIATE";
 
-pub(super) async fn open(path: &Path) -> Result<Backend, StoreError> {
-    let lock = lock_beside(path)?;
+pub(super) async fn connect(path: &Path, is_server: bool) -> Result<Backend, StoreError> {
+    let lock = is_server.then(|| lock_beside(path)).transpose()?.map(Arc::new);
     // Made here and not by SQLite, to keep the connections' names from the machine's other users.
-    let created = File::options().append(true).create(true).mode(0o600).open(path);
-    created
-        .map(drop)
-        .map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
+    let file = File::options().append(true).create(is_server).mode(0o600).open(path);
+    file.map(drop).map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
     let options = SqliteConnectOptions::new()
         .filename(path)
         .journal_mode(SqliteJournalMode::Wal)
@@ -39,15 +37,18 @@ pub(super) async fn open(path: &Path) -> Result<Backend, StoreError> {
     };
     let writing = options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "10000");
     let writer = pool(1).connect_with(writing).await.map_err(unreachable)?;
-    migrator(|step| step.sqlite).run(&writer).await.map_err(cannot_migrate)?;
-    Ok(Backend::Sqlite {
-        readers: pool(4).connect_lazy_with(options.read_only(true)),
-        writer,
-        _lock: Arc::new(lock),
-    })
+    Ok(Backend::Sqlite { readers: pool(4).connect_lazy_with(options.read_only(true)), writer, lock })
 }
 
-/// Reads are served from memory with no check for other writers, so there must be none.
+pub(super) async fn back_up(readers: &SqlitePool, to: &Path) -> Result<(), StoreError> {
+    let name = to.to_str().ok_or_else(|| StoreError::Setup("the backup's path must be UTF-8".to_owned()))?;
+    fetch(readers, Sql::new("VACUUM INTO ?").bind(name)).await?;
+    let mut copy = SqliteConnectOptions::new().filename(to).disable_statement_logging().connect().await?;
+    fetch(&mut copy, Sql::new("UPDATE head SET is_backup = 1")).await?;
+    Ok(copy.close().await?)
+}
+
+/// Reads are served from memory with no check for other servers, so there must be none.
 fn lock_beside(database: &Path) -> Result<File, StoreError> {
     let path = database.with_extension("lock");
     let cannot_lock = |error| StoreError::Setup(format!("cannot lock {}: {error}", path.display()));
@@ -71,17 +72,20 @@ pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<App
     let before: i64 = sqlx::query_scalar("SELECT position FROM head").fetch_one(&mut *transaction).await?;
 
     let upsert = Sql::new(
-        "WITH batch (id, version, expected, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings) AS (",
+        "WITH batch (id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings,
+                     expected, after, after_id) AS (",
     )
     .values(batch.iter().map(|append| stream_values(append)))
     .push(
         ") INSERT INTO streams
-         SELECT id, version, expected, due_ms, kind, tenant, name, mac, snapshot, sealed FROM batch
-         WHERE claim IS NULL OR sightings = (SELECT count(*) FROM events WHERE refresh_fingerprint = claim)
+         SELECT id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed FROM batch
+         WHERE expected = coalesce((SELECT version FROM streams WHERE id = batch.id), 0)
+           AND (after = 0 OR after_id = (SELECT id FROM events WHERE position = after))
+           AND (claim IS NULL OR sightings = (SELECT count(*) FROM events WHERE refresh_fingerprint = claim))
          ON CONFLICT (id) DO UPDATE
-             SET version = excluded.version, expected = excluded.expected, due_ms = excluded.due_ms,
+             SET version = excluded.version, prior_mac = excluded.prior_mac, due_ms = excluded.due_ms,
                  name = excluded.name, mac = excluded.mac, snapshot = excluded.snapshot, sealed = excluded.sealed
-             WHERE version = excluded.expected
+             WHERE mac = excluded.prior_mac
          ON CONFLICT DO NOTHING
          RETURNING id",
     );
@@ -101,11 +105,11 @@ pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<App
     Ok(Appended { before: Position(before), accepted })
 }
 
-fn stream_values(Append { expected, claim, stream, .. }: &Append) -> [Value; 12] {
+fn stream_values(Append { expected, expected_mac, anchor, claim, stream, .. }: &Append) -> [Value; 15] {
     [
         stream.id.into(),
         stream.version.into(),
-        (*expected).into(),
+        (*expected_mac).into(),
         stream.due.map(Timestamp::ms).into(),
         stream.kind.into(),
         stream.tenant.as_str().into(),
@@ -115,10 +119,13 @@ fn stream_values(Append { expected, claim, stream, .. }: &Append) -> [Value; 12]
         stream.sealed.clone().into(),
         claim.map(|claim| claim.token.0).into(),
         claim.map(|claim| claim.sightings as i64).into(),
+        (*expected).into(),
+        anchor.position.into(),
+        anchor.event_id.into(),
     ]
 }
 
-fn event_values((position, event): (i64, &EventRow)) -> [Value; 15] {
+fn event_values((position, event): (i64, &EventRow)) -> [Value; 17] {
     [
         position.into(),
         event.id.into(),
@@ -126,6 +133,8 @@ fn event_values((position, event): (i64, &EventRow)) -> [Value; 15] {
         event.version.into(),
         event.at.into(),
         event.schema.into(),
+        event.anchor.into(),
+        event.anchor_tag.into(),
         event.generation().into(),
         event.status().into(),
         event.prior_status().into(),

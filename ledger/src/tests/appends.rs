@@ -73,8 +73,8 @@ async fn a_bad_append_fails_alone(store: Store) {
     let ledger = store.open().await;
     let records = [connect(&ledger, "a").await, connect(&ledger, "b").await, connect(&ledger, "c").await];
     let stray = Sql::new(
-        "INSERT INTO events (position, id, stream, version, at_ms, schema, tenant, type, body, mac)
-         SELECT -1, id, stream, 2, at_ms, schema, tenant, type, body, mac FROM events WHERE stream = ?",
+        "INSERT INTO events (position, id, stream, version, at_ms, schema, anchor, anchor_tag, tenant, type, body, mac)
+         SELECT -1, id, stream, 2, at_ms, schema, 0, 0, tenant, type, body, mac FROM events WHERE stream = ?",
     );
     ledger.database().write(stray.bind(records[1].id)).await.unwrap();
 

@@ -3,7 +3,8 @@
 use std::{io, time::Duration};
 
 use ledger::{
-    Attempt, AttemptId, ConnectionId, Event, Keyring, NodeId, Secrets, StoreError, Token, TokenSet,
+    Attempt, AttemptId, ConnectionId, Event, Fingerprint, Keyring, NodeId, Secrets, StoreError, Token,
+    TokenSet, Version,
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,8 @@ pub(super) struct Facts {
     pub connection: ConnectionId,
     pub attempt: AttemptId,
     pub node: NodeId,
+    /// The token that the attempt's authorization began with.
+    pub origin: Option<Fingerprint>,
     pub answer: Answer<TokenSet>,
 }
 
@@ -51,7 +54,13 @@ impl Outcome {
             }
         });
         Self {
-            facts: Facts { connection: record.id, attempt: attempt.id, node: attempt.node, answer },
+            facts: Facts {
+                connection: record.id,
+                attempt: attempt.id,
+                node: attempt.node,
+                origin: record.state.authorization.origin,
+                answer,
+            },
             secrets,
         }
     }
@@ -62,11 +71,18 @@ impl Refresher {
         let connection = outcome.facts.connection;
         let mut saving = std::pin::pin!(async {
             while let Err(error) = self.try_save(&outcome).await {
+                if matches!(error, StoreError::Damaged(_)) {
+                    // Waiting will not mend it, and would hold up shutdown for good.
+                    tracing::error!(%connection, %error, "an outcome does not fit the ledger and stays spooled");
+                    return false;
+                }
                 tracing::warn!(%connection, %error, "cannot save an outcome yet");
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
+            true
         });
-        if tokio::time::timeout(SPOOL_AFTER, &mut saving).await.is_ok() {
+        let in_time = tokio::time::timeout(SPOOL_AFTER, &mut saving).await;
+        if in_time == Ok(true) {
             return;
         }
         let spooling = async {
@@ -77,8 +93,9 @@ impl Refresher {
                 }
             }
         };
-        tokio::join!(spooling, saving);
-        self.spool.remove(&outcome).await;
+        if let ((), true) = tokio::join!(spooling, async { in_time.is_err() && saving.await }) {
+            self.spool.remove(&outcome).await;
+        }
     }
 
     /// Saves the outcomes that an earlier run could not.
@@ -87,7 +104,7 @@ impl Refresher {
             let connection = outcome.facts.connection;
             match self.try_save(&outcome).await {
                 Ok(()) => self.spool.remove(&outcome).await,
-                Err(error @ (StoreError::Rewound | StoreError::Damaged(_))) => {
+                Err(error @ StoreError::Damaged(_)) => {
                     tracing::error!(%connection, %error, "a spooled outcome does not fit the ledger and stays spooled");
                 }
                 Err(error) => return Err(io::Error::other(error)),
@@ -97,25 +114,45 @@ impl Refresher {
     }
 
     async fn try_save(&self, Outcome { facts, secrets }: &Outcome) -> Result<(), StoreError> {
-        let record: Stored = self.ledger.reread(facts.connection).await?;
-        let saved = self.update(record, |situation, draft| {
-            let is_another_nodes = |attempt: &Attempt| attempt.node != facts.node;
-            if draft.version() < facts.attempt
-                || situation.connection.attempt(facts.attempt).is_some_and(is_another_nodes)
-            {
-                return Err(StoreError::Rewound);
-            }
-            for event in situation.conclude(facts.attempt, &facts.answer) {
-                if matches!(event, Event::Succeeded { .. }) {
-                    draft.secrets().details.extra.extend(secrets.details.extra.clone());
+        loop {
+            let record: Stored = self.ledger.reread(facts.connection).await?;
+            let events = match record.state.attempt(facts.attempt) {
+                Some(attempt) if attempt.node == facts.node => {
+                    self.situation(&record.state).conclude(facts.attempt, &facts.answer)
                 }
-                draft.push(event);
+                _ if self.was_recorded(facts).await? => Vec::new(),
+                _ => salvage(&record.state, facts).into_iter().collect(),
+            };
+            if events.is_empty() {
+                return Ok(());
             }
+            let is_current = matches!(events[..], [Event::Succeeded { .. }]);
+            let mut draft = record.draft(self.ledger.now()).with(events);
             secrets
                 .tokens()
                 .for_each(|(fingerprint, token)| draft.secrets().hold(fingerprint, token.clone()));
-            Ok(())
-        });
-        saved.await.map(drop)
+            if is_current {
+                draft.secrets().details.extra.extend(secrets.details.extra.clone());
+            }
+            if self.commit(draft).await?.is_some() {
+                return Ok(());
+            }
+        }
     }
+
+    /// Whether the ledger has the attempt's `Sent`, as it must unless it was rewound.
+    async fn was_recorded(&self, facts: &Facts) -> Result<bool, StoreError> {
+        let events = self.ledger.history(facts.connection.into(), Version(facts.attempt.0 - 1), 1).await?;
+        Ok(events
+            .iter()
+            .any(|recorded| matches!(recorded.event, Event::Sent { node, .. } if node == facts.node)))
+    }
+}
+
+/// A rewind took the attempt out of the ledger. What it brought is still newer than anything left there.
+fn salvage(connection: &ledger::Connection, facts: &Facts) -> Option<Event> {
+    let Answer::Tokens(tokens) = &facts.answer else { return None };
+    let is_newer = tokens.refresh.is_some() && connection.tokens.issued_at < tokens.issued_at;
+    (is_newer && connection.authorization.origin == facts.origin && !connection.was_ended_by_choice())
+        .then(|| Event::Succeeded { attempt: Version(0), tokens: tokens.clone(), late: true, retry_at: None })
 }

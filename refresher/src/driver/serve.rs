@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Actor, Generation, Token};
+use ledger::{Actor, Event, Generation, Token};
 
 use super::{Refresher, Stored};
 use crate::{
@@ -34,7 +34,13 @@ impl Refresher {
     ) -> Result<Stored, Refusal> {
         let current = record.state.generation;
         if rejected.is_some_and(|rejected| !(Generation(0)..=current).contains(&rejected)) {
-            return Err(Refusal::Invalid(format!("generation: this connection's run from 1 to {current}")));
+            // A rewind can take back generations that callers hold. They need the token that is current now.
+            return match self.ledger.continuity().await?.state.rewound_at {
+                Some(_) => self.token(record, Duration::ZERO, by, patience).await,
+                None => {
+                    Err(Refusal::Invalid(format!("generation: this connection's run from 1 to {current}")))
+                }
+            };
         }
         let want = Want { forced: true, ..self.want(rejected.unwrap_or(current), patience) };
         self.satisfy(record, want, by).await
@@ -60,34 +66,41 @@ impl Refresher {
         mut want: Want,
         by: Actor,
     ) -> Result<Stored, Refusal> {
+        let mut obstacle = None;
         loop {
             let situation = self.situation(&record.state);
-            let why = match situation.respond(&want) {
-                Response::Serve => {
+            let response = match obstacle.clone() {
+                Some(_) if situation.can_make_do(&want) => Response::Serve,
+                Some(refusal) => Response::Refuse(refusal),
+                None => situation.respond(&want),
+            };
+            // The slow paths are boxed, since most requests take none and should not carry the room for them.
+            match response {
+                Response::Serve if record.state.recipients.contains(&by) => {
                     self.in_use.note(record.id, record.state.generation, || situation.ahead_at());
                     return Ok(record);
                 }
-                Response::Refuse(refusal) => return Err(refusal),
-                Response::Send(why) => Some(why),
-                Response::Wait => None,
-            };
-            let patience = want.waits_until.since(situation.now);
-            let step = async {
-                match why {
-                    Some(why) => {
-                        want.has_exchanged |= self.send_for_caller(&record, why, by, patience).await?
-                    }
-                    None => drop(self.ledger.next_version(&record).await?),
+                Response::Serve => {
+                    let delivery = record.draft(situation.now).with([Event::Delivered { to: by }]);
+                    Box::pin(self.commit(delivery)).await?;
                 }
-                Ok(self.ledger.reread(record.id).await?)
-            };
-            // Boxed, since most requests never come this far and should not carry the room for it.
-            match tokio::time::timeout(patience, Box::pin(step)).await.unwrap_or(Err(Refusal::IN_PROGRESS)) {
-                Ok(newer) => record = newer,
-                Err(Refusal::Store(error)) => return Err(error.into()),
-                Err(_) if self.situation(&record.state).can_make_do(&want) => return Ok(record),
-                Err(refusal) => return Err(refusal),
+                Response::Refuse(refusal) => return Err(refusal),
+                Response::Send(_) | Response::Wait => {
+                    let patience = want.waits_until.since(situation.now);
+                    let step = Box::pin(async {
+                        match response {
+                            Response::Send(why) => self.send_for_caller(&record, why, by, patience).await,
+                            _ => Ok(self.ledger.next_version(&record).await.map(|_| false)?),
+                        }
+                    });
+                    match tokio::time::timeout(patience, step).await.unwrap_or(Err(Refusal::IN_PROGRESS)) {
+                        Ok(has_begun) => want.has_exchanged |= has_begun,
+                        Err(Refusal::Store(error)) => return Err(error.into()),
+                        Err(refusal) => obstacle = Some(refusal),
+                    }
+                }
             }
+            record = self.ledger.reread(record.id).await?;
         }
     }
 }

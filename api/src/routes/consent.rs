@@ -1,0 +1,3 @@
+pub(super) fn routes() -> super::Routes {
+    super::Routes::new()
+}

@@ -1,0 +1,1 @@
+//! Checking the ledger against tampering, and proving its contents to others.

@@ -1,0 +1,64 @@
+//! Rotating the master key while the ledger is served. Every step can be repeated, so a crash loses nothing.
+
+use uuid::Uuid;
+
+use crate::{Event, Ledger, Sql, StoreError, sealed_row::SealedRow};
+
+const PAGE: i64 = 1000;
+const UNDER_OTHER_KEYS: &str = "FROM streams WHERE substr(sealed, 1, 4) <> ?";
+
+impl Ledger {
+    /// Makes the first master key the only one that opens the ledger, and records the new sealing key.
+    pub async fn begin_rekey(&self) -> Result<(), StoreError> {
+        self.keyring().rewrap(self.database()).await?;
+        let sealing_key = self.keyring().sealing_key();
+        loop {
+            let record = self.continuity().await?;
+            let event = Event::Rekeyed { sealing_key };
+            let is_recorded = record.state.sealing_key == Some(sealing_key)
+                || sealing_key == crate::keyring::FIRST_SEALING_KEY;
+            if is_recorded || self.commit(record.draft(self.now()).with([event])).await?.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// How many rows an older key still seals.
+    pub async fn rows_to_reseal(&self) -> Result<u64, StoreError> {
+        let row = self.database().fetch_optional(self.under_other_keys(Sql::new("SELECT count(*)"))).await?;
+        row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
+    }
+
+    /// Goes once through those rows and seals them under the newest key, telling `progress` of each page.
+    /// A row that fails its check is left as it is: sealing it anew would vouch for it.
+    pub async fn reseal(&self, mut progress: impl FnMut(u64)) -> Result<(), StoreError> {
+        let mut after = Uuid::nil();
+        loop {
+            let page = self.under_other_keys(Sql::new("SELECT").push(SealedRow::COLUMNS));
+            let rows = self
+                .database()
+                .fetch(page.push("AND id > ? ORDER BY id LIMIT ?").bind(after).bind(PAGE))
+                .await?;
+            let rows = rows.iter().map(SealedRow::new).collect::<Result<Vec<_>, _>>()?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            after = last.id;
+
+            let resealed = rows.iter().filter_map(|row| {
+                let sealed = row.seal(&row.unseal(self.keyring())?, self.keyring());
+                Some([row.id.into(), row.mac.to_vec().into(), sealed.into()])
+            });
+            let resealed: Vec<_> = resealed.collect();
+            if !resealed.is_empty() {
+                let sql = Sql::new("WITH wanted (stream, seen_mac, resealed) AS (").values(resealed).push(
+                    ") UPDATE streams SET sealed = resealed FROM wanted WHERE id = stream AND mac = seen_mac",
+                );
+                self.database().write(sql.push(self.not_being_appended_to())).await?;
+            }
+            progress(rows.len() as u64);
+        }
+    }
+
+    fn under_other_keys(&self, select: Sql) -> Sql {
+        select.push(UNDER_OTHER_KEYS).bind(self.keyring().sealing_key().to_be_bytes().to_vec())
+    }
+}

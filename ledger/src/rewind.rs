@@ -1,0 +1,179 @@
+//! A restored backup, or a replica that lagged, holds spent tokens and would use positions again.
+//!
+//! Any witness of an event that the database lacks halts all sending, on every node, until an operator has put
+//! the connections in doubt. The lost positions are padded out at once, so readers' cursors stay good.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{
+    Aggregate, Event, Ledger, Position, Record, Sql, StoreError, Tenant, Timestamp, Version, Witness,
+    WitnessKind,
+};
+
+const PADDING_PER_COMMIT: i64 = 1000;
+
+/// The state of the ledger's own stream.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Continuity {
+    pub halt: Option<Halt>,
+    /// When the last rewind was recorded. What any witness saw before then is accounted for.
+    pub rewound_at: Option<Timestamp>,
+    pub sealing_key: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Halt {
+    /// A token that arrived after this is surely unspent.
+    pub since: Timestamp,
+    /// A witness saw an event that is gone, so nobody can vouch that nothing was lost.
+    pub is_proven: bool,
+}
+
+impl Aggregate for Continuity {
+    const KIND: &'static str = "ledger";
+    type Id = Uuid;
+
+    fn apply(&mut self, event: &Event, _: Version, at: Timestamp) {
+        match *event {
+            Event::Padding { halts: true } => self.halt = Some(Halt { since: at, is_proven: true }),
+            Event::RewindDetected { witness, .. } => {
+                let is_proof = !matches!(witness, WitnessKind::Backup | WitnessKind::Operator);
+                self.halt = Some(Halt {
+                    since: at,
+                    is_proven: is_proof || self.halt.is_some_and(|halt| halt.is_proven),
+                });
+                // After a mere suspicion, a witness that turns up is still news.
+                self.rewound_at = self.halt.filter(|halt| halt.is_proven).map(|_| at).or(self.rewound_at);
+            }
+            Event::RewindRecovered { doubted } => {
+                self.rewound_at =
+                    self.halt.take().filter(|_| doubted).map(|halt| halt.since).or(self.rewound_at);
+            }
+            Event::Rekeyed { sealing_key } => self.sealing_key = Some(sealing_key),
+            _ => {}
+        }
+    }
+}
+
+impl Ledger {
+    pub async fn continuity(&self) -> Result<Arc<Record<Continuity>>, StoreError> {
+        self.get_or_new(Uuid::from_u128(1), &Tenant::default()).await
+    }
+
+    /// While this holds, no `Sent` is accepted.
+    pub async fn is_halted(&self) -> Result<bool, StoreError> {
+        Ok(self.shared().sentinel.lost().is_some() || self.continuity().await?.state.halt.is_some())
+    }
+
+    /// Hears what this directory and the database's own backup mark have to say. A server then keeps its own
+    /// witness there.
+    pub async fn consult_data_dir(&self, dir: &Path, keep_witness: bool) -> Result<(), StoreError> {
+        // Named for the ledger, so that trying another database from this directory destroys no evidence.
+        let ledger = Uuid::from_bytes(self.keyring().chain([&b"ledger"[..]]));
+        let path = dir.join(format!("witness-{}", ledger.simple()));
+        let unusable =
+            |error: io::Error| StoreError::Setup(format!("cannot use {}: {error}", path.display()));
+        let text = match fs::read(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.map_err(unusable)?,
+        };
+        if let Some(witness) = Witness::from_text(&String::from_utf8_lossy(&text), self.keyring()) {
+            self.examine(witness, WitnessKind::DataDirectory).await?;
+        }
+
+        let is_backup = Sql::new("SELECT 1 FROM head WHERE is_backup = 1");
+        if !self.database().is_postgres() && self.database().fetch_optional(is_backup).await?.is_some() {
+            if !self.is_halted().await? {
+                self.record_rewind(WitnessKind::Backup, Position(0), None).await?;
+            }
+            self.database().write(Sql::new("UPDATE head SET is_backup = 0")).await?;
+        }
+        if keep_witness {
+            let file = File::options().write(true).create(true).truncate(false).open(&path);
+            self.shared().sentinel.keep_in(file.map_err(unusable)?);
+        }
+        Ok(())
+    }
+
+    /// Records a rewind if the database lacks what the witness saw.
+    pub async fn examine(&self, witness: Witness, kind: WitnessKind) -> Result<(), StoreError> {
+        let Witness { cursor, at } = witness;
+        let stored = Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?")
+            .bind(cursor.position)
+            .bind(cursor.event_id);
+        match self.database().fetch_optional(stored).await? {
+            Some(_) => Ok(()),
+            None => self.record_rewind(kind, cursor.position, Some(at)).await,
+        }
+    }
+
+    /// For a restore that no witness has seen. Readers may have got as far as `lost`.
+    pub async fn declare_rewind(&self, lost: Position) -> Result<(), StoreError> {
+        self.record_rewind(WitnessKind::Operator, lost, None).await
+    }
+
+    /// Lets sending resume, unless the ledger has been halted anew since `halt`. Returns whether it did.
+    pub async fn end_halt(&self, halt: Halt, doubted: bool) -> Result<bool, StoreError> {
+        loop {
+            let record = self.continuity().await?;
+            if record.state.halt != Some(halt) {
+                return Ok(record.state.halt.is_none());
+            }
+            if self
+                .commit(record.draft(self.now()).with([Event::RewindRecovered { doubted }]))
+                .await?
+                .is_some()
+            {
+                return Ok(true);
+            }
+        }
+    }
+
+    pub(crate) async fn record_lost(&self) -> Result<(), StoreError> {
+        if let Some(witness) = self.shared().sentinel.lost() {
+            self.examine(witness, WitnessKind::RunningNode).await?;
+            self.shared().sentinel.clear_lost();
+        }
+        Ok(())
+    }
+
+    /// The padding comes first, so that the news of the rewind has a position which no reader has passed.
+    async fn record_rewind(
+        &self,
+        witness: WitnessKind,
+        lost: Position,
+        seen_at: Option<Timestamp>,
+    ) -> Result<(), StoreError> {
+        loop {
+            self.catch_up().await?;
+            let record = self.continuity().await?;
+            let is_news = seen_at
+                .zip(record.state.rewound_at)
+                .is_none_or(|(seen_at, recorded_at)| recorded_at < seen_at);
+            let missing = lost.0 - self.shared().cache.lock().seen().position.0;
+            let draft = record.draft(self.now());
+            if missing > 0 {
+                self.commit(
+                    draft.with(
+                        (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_news }),
+                    ),
+                )
+                .await?;
+            } else if !is_news {
+                return Ok(());
+            } else if self.commit(draft.with([Event::RewindDetected { witness, lost }])).await?.is_some() {
+                tracing::error!(%witness, %lost, "{}", StoreError::Rewound);
+                return Ok(());
+            }
+        }
+    }
+}

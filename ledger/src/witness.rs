@@ -1,0 +1,95 @@
+//! Proof, kept outside the database, of how far the ledger once reached.
+
+use std::{fs::File, os::unix::fs::FileExt};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use parking_lot::Mutex;
+use subtle::ConstantTimeEq;
+use tokio::sync::Notify;
+use uuid::Uuid;
+
+use crate::{Cursor, Keyring, Position, Timestamp};
+
+/// "At this time, the ledger had this event."
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Witness {
+    pub cursor: Cursor,
+    pub at: Timestamp,
+}
+
+impl Witness {
+    /// Text of a fixed length with a MAC, so that neither another ledger's witness nor a forged one can halt this.
+    pub fn to_text(self, keyring: &Keyring) -> String {
+        let Cursor { position, event_id } = self.cursor;
+        let facts =
+            [&position.0.to_be_bytes()[..], &self.at.ms().to_be_bytes(), event_id.as_bytes()].concat();
+        BASE64_URL_SAFE_NO_PAD.encode([&facts[..], &keyring.chain([b"witness", &facts[..]])].concat())
+    }
+
+    pub fn from_text(text: &str, keyring: &Keyring) -> Option<Self> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
+        let (position, rest) = bytes.split_first_chunk()?;
+        let (at, rest) = rest.split_first_chunk()?;
+        let cursor = Cursor {
+            position: Position(i64::from_be_bytes(*position)),
+            event_id: Uuid::from_bytes(*rest.first_chunk()?),
+        };
+        let witness = Self { cursor, at: Timestamp::from_ms(i64::from_be_bytes(*at)) };
+        bool::from(witness.to_text(keyring).as_bytes().ct_eq(text.as_bytes())).then_some(witness)
+    }
+}
+
+/// This node as a witness.
+#[derive(Default)]
+pub(crate) struct Sentinel {
+    state: Mutex<State>,
+    alarm: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    latest: Witness,
+    /// What the database was found to lack, until that is recorded in it.
+    lost: Option<Witness>,
+    file: Option<File>,
+}
+
+impl Sentinel {
+    pub fn keep_in(&self, file: File) {
+        self.state.lock().file = Some(file);
+    }
+
+    /// The file is written before any commit is acknowledged, so a killed process has still left its word.
+    /// It is not synced: a witness that lags says less, but nothing false.
+    pub fn note(&self, witness: Witness, keyring: &Keyring) {
+        let mut state = self.state.lock();
+        if state.lost.is_none() && witness.cursor.position > state.latest.cursor.position {
+            state.latest = witness;
+            if let Some(Err(error)) =
+                state.file.as_ref().map(|file| file.write_all_at(witness.to_text(keyring).as_bytes(), 0))
+            {
+                tracing::warn!(%error, "cannot write the witness file");
+            }
+        }
+    }
+
+    pub fn report_lost(&self, cursor: Cursor) {
+        let mut state = self.state.lock();
+        let at = state.latest.at;
+        state.lost.get_or_insert(Witness { cursor, at });
+        self.alarm.notify_one();
+    }
+
+    pub fn lost(&self) -> Option<Witness> {
+        self.state.lock().lost
+    }
+
+    pub fn clear_lost(&self) {
+        let mut state = self.state.lock();
+        (state.lost, state.latest) = Default::default();
+    }
+
+    pub async fn alarm(&self) {
+        self.alarm.notified().await;
+    }
+}

@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use serde_json::json;
+
+use crate::{
+    credentials,
+    output::{Output, progress},
+    settings::Storage,
+};
+
+/// Running nodes look for a new sealing key every second, and use the old one until they find it.
+const TAKE_UP: Duration = Duration::from_millis(1500);
+const MAX_PASSES: usize = 5;
+
+#[derive(Args)]
+pub struct Rekey {
+    /// First put a new key at the top of the master key's file. Only if every node reads that same file
+    #[arg(long)]
+    generate: bool,
+    #[command(flatten)]
+    storage: Storage,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Rekey {
+    pub async fn run(self) -> Result<()> {
+        let mut ledger = self.storage.open_beside().await?;
+        if self.generate {
+            credentials::prepend_new_master_key()?;
+            ledger = self.storage.open_beside().await?;
+        }
+        let before = ledger.keyring().sealing_key();
+        ledger.begin_rekey().await?;
+
+        let mut resealed = 0;
+        for pass in 0.. {
+            tokio::time::sleep(TAKE_UP).await;
+            let left = ledger.rows_to_reseal().await?;
+            if left == 0 {
+                break;
+            }
+            ensure!(
+                pass < MAX_PASSES,
+                "{left} rows are still under an older key. Give every node the new master key and run this again; \
+                 if they stay, `token-ledger verify` names the rows that are damaged"
+            );
+            let bar = progress("Sealing anew", left);
+            ledger.reseal(|rows| bar.inc(rows)).await?;
+            resealed += bar.position();
+        }
+        let sealing_key = ledger.keyring().sealing_key();
+        eprintln!(
+            "{} Only the first master key opens this ledger. Keep older ones for as long as backups made with them.",
+            if sealing_key == before { "The first master key was already in force." } else { "Rotated." }
+        );
+        self.output.sheet(&json!({ "sealing_key": sealing_key, "resealed": resealed }))
+    }
+}

@@ -1,0 +1,11 @@
+use anyhow::{Result, bail};
+use clap::Args;
+
+#[derive(Args)]
+pub struct Replay {}
+
+impl Replay {
+    pub async fn run(self) -> Result<()> {
+        bail!("this command is not built yet")
+    }
+}
