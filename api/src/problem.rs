@@ -84,11 +84,11 @@ pub(crate) struct Problem {
     kind: &'static str,
     title: &'static str,
     status: u16,
-    code: Code,
+    pub code: Code,
     /// What is wrong, and what to do.
-    detail: String,
+    pub detail: String,
     #[serde(skip)]
-    retry_after: Option<Duration>,
+    pub retry_after: Option<Duration>,
 }
 
 pub(crate) fn invalid(detail: impl Into<String>) -> Problem {

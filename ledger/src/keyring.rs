@@ -94,6 +94,11 @@ impl Keyring {
                 .await?;
         }
         let rows = Wrapped::all(database).await?;
+        // They are only ever wrapped together, so if one opens, any other that does not has been altered.
+        let opens = |row: &&Wrapped| row.open(master).is_ok();
+        if let (Some(_), Some(row)) = (rows.iter().find(opens), rows.iter().find(|row| !opens(row))) {
+            return Err(StoreError::Damaged(format!("key {} of the keyring fails its check", row.id)));
+        }
         let damaged = |purpose| StoreError::Damaged(format!("the {purpose} key is missing"));
         let key = |purpose| {
             rows.iter().find(|row| row.purpose == purpose).ok_or_else(|| damaged(purpose))?.open(master)

@@ -32,7 +32,7 @@ struct AccessToken<'a> {
 }
 
 /// The only way by which a token leaves through the API.
-fn access_token(record: &Stored) -> Result<&str, StoreError> {
+pub(super) fn access_token(record: &Stored) -> Result<&str, StoreError> {
     let token = record.state.tokens.access.and_then(|token| record.secrets.token(token));
     token
         .map(Token::expose)

@@ -47,8 +47,8 @@ impl Aggregate for Connection {
                     ..Self::default()
                 };
             }
-            Event::Activated { .. } => self.standby = false,
-            Event::HandedOver { .. } => self.standby = true,
+            Event::Activated { .. } => (self.standby, self.handed_over) = (false, false),
+            Event::HandedOver { .. } => (self.standby, self.handed_over) = (true, true),
             Event::Delivered { to } => self.recipients.push(to),
             Event::Requested { why, by } => self.requested = Some((why, by)),
             Event::Sent { node, token, deadline, listen_until } => {

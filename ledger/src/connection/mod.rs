@@ -40,6 +40,9 @@ pub struct Connection {
     pub backoff: Option<Backoff>,
     #[serde(skip_serializing_if = "Not::not")]
     pub standby: bool,
+    /// Its tokens went elsewhere, and may be in use there.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub handed_over: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revoked: Option<RevokeReason>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -29,6 +29,8 @@ pub(super) async fn connect(path: &Path, is_server: bool) -> Result<Backend, Sto
         .pragma("fullfsync", "ON")
         // An erased name must not linger in free pages.
         .pragma("secure_delete", "ON")
+        // Or each multi-row statement spills its undo log to a file.
+        .pragma("temp_store", "MEMORY")
         .row_buffer_size(1024)
         .disable_statement_logging();
     let pool = |size| {
