@@ -1,5 +1,7 @@
 //! The config file. Its errors name the file, the key and the fix, and never quote a line, which may hold a secret.
 
+mod feeds;
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -9,6 +11,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use ledger::Owner;
+use projector::{NatsSettings, alerts::Recipients};
 use refresher::provider::Provider;
 use serde::Deserialize;
 
@@ -18,7 +22,7 @@ const LONGEST_CALLER_WAIT: Duration = api::REQUEST_TIMEOUT.saturating_sub(Durati
 
 #[derive(Args)]
 pub struct ConfigFile {
-    /// The providers' settings [default: token-ledger.toml, if present]
+    /// The settings of providers, owners and NATS [default: token-ledger.toml, if present]
     #[arg(long, env = "TOKEN_LEDGER_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -37,6 +41,9 @@ impl ConfigFile {
 pub struct Config {
     pub providers: Vec<Provider>,
     pub caller_wait: Duration,
+    pub recipients: Recipients,
+    /// Its URL may be empty, and then NATS is not used.
+    pub nats: NatsSettings,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +53,11 @@ struct Document {
     providers: BTreeMap<String, toml::Value>,
     #[serde(default, with = "humantime_serde")]
     caller_wait: Option<Duration>,
+    #[serde(default)]
+    owners: BTreeMap<Owner, feeds::OwnerTable>,
+    fallback_owner: Option<Owner>,
+    #[serde(default)]
+    nats: feeds::NatsTable,
 }
 
 impl Config {
@@ -76,6 +88,8 @@ impl Config {
         Ok(Self {
             providers: providers.collect::<Result<_>>()?,
             caller_wait: caller_wait.min(LONGEST_CALLER_WAIT),
+            recipients: feeds::recipients(document.owners, document.fallback_owner, dir)?,
+            nats: document.nats.settings(dir).context("nats")?,
         })
     }
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result};
 use ledger::{Ledger, Token};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
-use projector::{NatsSettings, Projector};
+use projector::Projector;
 use refresher::Refresher;
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -22,7 +22,7 @@ pub struct Server {
     pub url: String,
     ledger: Ledger,
     refresher: Arc<Refresher>,
-    projector: Projector,
+    projector: Arc<Projector>,
     http: JoinHandle<()>,
     stopping: CancellationToken,
 }
@@ -33,15 +33,13 @@ pub struct Parts<'a> {
     pub data_dir: &'a Path,
     pub config: Config,
     pub admin_key: Token,
-    pub nats: Option<NatsSettings>,
 }
 
 impl Server {
-    pub async fn start(
-        Parts { listener, ledger, data_dir, config, admin_key, nats }: Parts<'_>,
-    ) -> Result<Self> {
+    pub async fn start(Parts { listener, ledger, data_dir, config, admin_key }: Parts<'_>) -> Result<Self> {
         let metrics = record_metrics()?;
-        let projector = Projector::start(ledger.clone(), nats).await?;
+        let nats = Some(config.nats).filter(|nats| !nats.url.expose().is_empty());
+        let projector = Arc::new(Projector::start(ledger.clone(), nats, config.recipients).await?);
         let spool = data_dir.join("spool");
         let refresher = Refresher::start(ledger.clone(), config.providers, &spool).await;
         let refresher = refresher.with_context(|| format!("cannot use the spool in {}", spool.display()))?;
@@ -51,6 +49,7 @@ impl Server {
         let app = api::App {
             ledger: ledger.clone(),
             refresher: refresher.clone(),
+            projector: projector.clone(),
             admin_key,
             caller_wait: config.caller_wait,
             metrics,
@@ -68,6 +67,7 @@ impl Server {
 
     pub fn reload(&self, config: Config) {
         self.refresher.set_providers(config.providers);
+        self.projector.set_recipients(config.recipients);
     }
 
     /// Requests in hand finish first, since they may begin attempts; then every attempt is saved.

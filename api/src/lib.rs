@@ -14,6 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use ledger::{Ledger, Token};
 use metrics_exporter_prometheus::PrometheusHandle;
+use projector::Projector;
 use refresher::Refresher;
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +24,7 @@ pub use self::server::{REQUEST_TIMEOUT, serve};
 pub struct App {
     pub ledger: Ledger,
     pub refresher: Arc<Refresher>,
+    pub projector: Arc<Projector>,
     pub admin_key: Token,
     /// How long a caller waits for a refresh.
     pub caller_wait: Duration,

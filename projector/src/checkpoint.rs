@@ -6,15 +6,21 @@
 use std::time::Duration;
 
 use ledger::{Ledger, Position, Row, Sql, StoreError};
+use tokio::time::{Instant, sleep};
 
 pub(crate) const LEASE: Duration = Duration::from_secs(3);
 /// How long a reader waits for a projection to catch up before it takes what is there.
 const READER_PATIENCE: Duration = Duration::from_secs(5);
+const COLUMNS: &str = "edition, position, sequence, repeat_through";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Checkpoint {
     pub edition: i64,
     pub position: Position,
+    /// The last sequence that NATS had at this position. A stream with less has lost messages.
+    pub sequence: i64,
+    /// Up to here, messages are being sent again because an operator asked for it.
+    pub repeat_through: Position,
 }
 
 impl Checkpoint {
@@ -24,20 +30,27 @@ impl Checkpoint {
     }
 
     pub async fn read(ledger: &Ledger, name: &str) -> Result<Self, StoreError> {
-        let sql = Sql::new("SELECT edition, position FROM checkpoints WHERE name = ?").bind(name);
+        let sql = Sql::new("SELECT").push(COLUMNS).push("FROM checkpoints WHERE name = ?").bind(name);
         ledger.database().fetch_optional(sql).await?.as_ref().map_or(Ok(Self::default()), Self::from_row)
     }
 
-    /// Waits until the projection covers all that this node knows of, so that callers read their own writes.
-    pub async fn caught_up(ledger: &Ledger, name: &str) -> Result<Self, StoreError> {
-        let (head, started) = (*ledger.head().borrow(), tokio::time::Instant::now());
-        loop {
-            let checkpoint = Self::read(ledger, name).await?;
-            if checkpoint.position >= head || started.elapsed() > READER_PATIENCE {
-                return Ok(checkpoint);
+    /// Waits until the projection has taken in each `relevant` event that this node knows of, so that callers
+    /// read their own writes.
+    pub async fn catch_up(ledger: &Ledger, name: &str, relevant: &'static str) -> Result<(), StoreError> {
+        let (head, started) = (*ledger.head().borrow(), Instant::now());
+        while started.elapsed() < READER_PATIENCE {
+            let position = Self::read(ledger, name).await?.position;
+            let awaited = Sql::new("SELECT 1 FROM events WHERE position > ? AND position <= ? AND")
+                .bind(position)
+                .bind(head)
+                .push(relevant)
+                .push("ORDER BY position LIMIT 1");
+            if position >= head || ledger.database().fetch_optional(awaited).await?.is_none() {
+                break;
             }
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            sleep(Duration::from_millis(5)).await;
         }
+        Ok(())
     }
 
     /// Nothing, if another node holds the lease.
@@ -51,34 +64,40 @@ impl Checkpoint {
             true => sql.push("AND (holder = ? OR held_until_ms < ?)").bind(ledger.node()).bind(ledger.now()),
             false => sql,
         };
-        ledger
-            .database()
-            .write(sql.push("RETURNING edition, position"))
-            .await?
-            .first()
-            .map(Self::from_row)
-            .transpose()
+        let rows = ledger.database().write(sql.push("RETURNING").push(COLUMNS)).await?;
+        rows.first().map(Self::from_row).transpose()
     }
 
-    /// Commits output and moves on, renewing the lease. Nothing, if someone else has moved the checkpoint.
+    /// Commits output and moves on, renewing the lease. False, if someone else has moved the checkpoint.
     pub async fn advance(
         self,
         ledger: &Ledger,
         name: &str,
-        to: Position,
+        to: Self,
         output: Vec<Sql>,
-    ) -> Result<Option<Self>, StoreError> {
+    ) -> Result<bool, StoreError> {
         let guard = Sql::new(
-            "UPDATE checkpoints SET position = ?, holder = ?, held_until_ms = ?
+            "UPDATE checkpoints SET position = ?, sequence = ?, holder = ?, held_until_ms = ?
              WHERE name = ? AND edition = ? AND position = ?",
         )
-        .bind(to)
+        .bind(to.position)
+        .bind(to.sequence)
         .bind(ledger.node())
         .bind(ledger.now() + LEASE)
         .bind(name)
         .bind(self.edition)
         .bind(self.position);
-        Ok(ledger.database().write_guarded(guard, output).await?.then_some(Self { position: to, ..self }))
+        ledger.database().write_guarded(guard, output).await
+    }
+
+    /// Sends a feed back, never forward, which would skip messages. The new edition voids any pass under way.
+    pub async fn rewind(ledger: &Ledger, name: &str, to: Position) -> Result<(), StoreError> {
+        let sql = Sql::new(
+            "UPDATE checkpoints SET edition = edition + 1, sequence = 0, repeat_through = (SELECT position FROM head),
+                 position = CASE WHEN position < ? THEN position ELSE ? END
+             WHERE name = ?",
+        );
+        ledger.database().write(sql.bind(to).bind(to).bind(name)).await.map(drop)
     }
 
     pub async fn release(ledger: &Ledger, name: &str) -> Result<(), StoreError> {
@@ -86,7 +105,16 @@ impl Checkpoint {
         ledger.database().write(sql.bind(name).bind(ledger.node())).await.map(drop)
     }
 
+    pub fn at(self, position: Position) -> Self {
+        Self { position, ..self }
+    }
+
     fn from_row(row: &Row) -> Result<Self, StoreError> {
-        Ok(Self { edition: row.get(0)?, position: Position(row.get(1)?) })
+        Ok(Self {
+            edition: row.get(0)?,
+            position: Position(row.get(1)?),
+            sequence: row.get(2)?,
+            repeat_through: Position(row.get(3)?),
+        })
     }
 }

@@ -1,13 +1,17 @@
 //! The messages that every feed carries. They follow from the events alone, so any range can be told again.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ledger::{
-    ConnectionId, Event, Generation, Ledger, Position, Recorded, RevokeReason, Status, StoreError, Tenant,
-    Timestamp, words,
+    ConnectionId, Cursor, Event, Generation, Ledger, Name, Position, Recorded, RevokeReason, Sql, Status,
+    StoreError, Tenant, Timestamp, words,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use crate::{
+    ProjectionName,
     checkpoint::Checkpoint,
     incidents::{self, Incident},
 };
@@ -19,7 +23,7 @@ pub struct Message {
     pub id: String,
     pub source: &'static str,
     #[serde(rename = "type")]
-    pub kind: &'static str,
+    pub kind: String,
     /// The NATS subject.
     pub subject: String,
     pub time: Timestamp,
@@ -32,6 +36,9 @@ pub struct Data {
     pub tenant: Tenant,
     /// Null in an incident about a whole provider.
     pub connection_id: Option<ConnectionId>,
+    /// The connection's name. Only the HTTP feed adds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<Name>,
     pub generation: Option<Generation>,
     pub position: Position,
     /// Counts from 0 the messages of one position, since an event can make several.
@@ -57,6 +64,46 @@ words!(Change {
     Erased = "erased",
 });
 
+words!(Topic {
+    Rotated = "rotated",
+    Status = "status",
+    Incident = "incident",
+});
+
+/// Which messages to read. By default, all.
+pub struct Selection {
+    pub tenant: Option<Tenant>,
+    pub connection: Option<ConnectionId>,
+    pub topics: Vec<Topic>,
+    /// A page ends early rather than read more events than this.
+    pub most_events: u32,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        let topics = vec![Topic::Rotated, Topic::Status, Topic::Incident];
+        Self { tenant: None, connection: None, topics, most_events: u32::MAX }
+    }
+}
+
+impl Selection {
+    /// A condition that at least the events behind the wanted messages meet.
+    fn events(&self) -> &'static str {
+        if self.topics.contains(&Topic::Rotated) {
+            "type NOT IN ('Requested', 'Sent')"
+        } else if self.topics.contains(&Topic::Status) {
+            "type NOT IN ('Requested', 'Sent') AND (type <> 'Succeeded' OR prior_status <> 'refreshing')"
+        } else {
+            incidents::RELEVANT
+        }
+    }
+
+    fn includes(&self, message: &Message) -> bool {
+        self.topics.contains(&message.data.news.topic())
+            && self.connection.is_none_or(|id| message.data.connection_id == Some(id))
+    }
+}
+
 pub struct Page {
     pub messages: Vec<Message>,
     /// Every message up to this position is in this page or before it.
@@ -65,14 +112,33 @@ pub struct Page {
 
 /// The messages after one position, up to another at most. A page ends before an event whose incidents have
 /// not been worked out yet; routine rotations never wait for that.
-pub async fn read(ledger: &Ledger, after: Position, mut through: Position) -> Result<Page, StoreError> {
-    let wanted = "position > ? AND position <= ? AND type NOT IN ('Requested', 'Sent') ORDER BY position";
-    let mut events = ledger.events(|sql| sql.push(wanted).bind(after).bind(through)).await?;
+pub async fn read(
+    ledger: &Ledger,
+    after: Position,
+    mut through: Position,
+    selection: &Selection,
+) -> Result<Page, StoreError> {
+    let events = ledger.events(|sql| {
+        sql.push("position > ? AND position <= ? AND")
+            .bind(after)
+            .bind(through)
+            .push(selection.events())
+            .and("tenant = ?", selection.tenant.as_ref().map(Tenant::as_str))
+            .and("stream = ?", selection.connection)
+            .push("ORDER BY position LIMIT ?")
+            .bind(i64::from(selection.most_events))
+    });
+    let mut events = events.await?;
+    if let Some(last) = events.last().filter(|_| events.len() == selection.most_events as usize) {
+        through = last.position;
+    }
 
-    let mut changes = Vec::new();
+    let mut changes = BTreeMap::new();
     let may_change_incidents = |recorded: &&Recorded| !incidents::effects(recorded).is_empty();
-    if events.iter().any(|recorded| may_change_incidents(&recorded)) {
-        let judged = Checkpoint::read(ledger, incidents::NAME).await?.position;
+    if selection.topics.contains(&Topic::Incident)
+        && events.iter().any(|recorded| may_change_incidents(&recorded))
+    {
+        let judged = Checkpoint::read(ledger, ProjectionName::Incidents.as_str()).await?.position;
         if let Some(unjudged) =
             events.iter().filter(may_change_incidents).find(|recorded| recorded.position > judged)
         {
@@ -82,16 +148,49 @@ pub async fn read(ledger: &Ledger, after: Position, mut through: Position) -> Re
         changes = incidents::changes(ledger, after, through).await?;
     }
 
-    let mut changes = changes.into_iter().peekable();
     let mut messages = Vec::with_capacity(events.len());
     for recorded in &events {
-        let incidents =
-            std::iter::from_fn(|| changes.next_if(|(position, _)| *position == recorded.position));
-        let incidents = incidents.map(|(_, incident)| News::Incident { incident: incident.into() });
+        let incidents = changes.remove(&recorded.position).into_iter().flatten();
+        let incidents = incidents.map(|incident| News::Incident { incident: incident.into() });
         let news = status(recorded).into_iter().chain(rotation(recorded)).chain(incidents);
-        messages.extend((0..).zip(news).map(|(part, news)| Message::new(recorded, part, news)));
+        let all = (0..).zip(news).map(|(part, news)| Message::new(recorded, part, news));
+        messages.extend(all.filter(|message| selection.includes(message)));
     }
     Ok(Page { messages, through })
+}
+
+/// The id of a message that was published, and the event that it came from.
+pub(crate) fn place_of(json: &[u8]) -> Option<(String, Cursor)> {
+    #[derive(Deserialize)]
+    struct Published {
+        id: String,
+        data: Place,
+    }
+    #[derive(Deserialize)]
+    struct Place {
+        position: Position,
+    }
+    let Published { id, data: Place { position } } = serde_json::from_slice(json).ok()?;
+    let event_id = id.split_once('.')?.0.parse().ok()?;
+    Some((id, Cursor { position, event_id }))
+}
+
+/// Adds the connections' names as they are now. An erased connection has none.
+pub async fn add_names(ledger: &Ledger, messages: &mut [Message]) -> Result<(), StoreError> {
+    let ids: BTreeSet<_> = messages.iter().filter_map(|message| message.data.connection_id).collect();
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let sql =
+        Sql::new("SELECT id, name FROM streams WHERE id IN (").values(ids.iter().map(|&id| [id.into()]));
+    let mut names = BTreeMap::new();
+    for row in ledger.database().fetch(sql.push(")")).await? {
+        names.insert(ConnectionId::from(row.get::<Uuid>(0)?), row.parse_optional(1)?);
+    }
+    for Message { data, .. } in messages {
+        data.name = data.connection_id.and_then(|id| names.get(&id)?.clone());
+    }
+    Ok(())
 }
 
 fn rotation(recorded: &Recorded) -> Option<News> {
@@ -119,25 +218,25 @@ fn status(recorded: &Recorded) -> Option<News> {
     Some(News::Status { change, status: standing.status, reason })
 }
 
+impl News {
+    fn topic(&self) -> Topic {
+        match self {
+            Self::Rotated { .. } => Topic::Rotated,
+            Self::Status { .. } => Topic::Status,
+            Self::Incident { .. } => Topic::Incident,
+        }
+    }
+}
+
 impl Message {
     fn new(recorded: &Recorded, part: u32, news: News) -> Self {
-        let (tenant, connection) = (recorded.tenant.clone(), ConnectionId::from(recorded.stream));
-        let (kind, subject, connection_id) = match &news {
-            News::Rotated { .. } => (
-                "token-ledger.rotated",
-                format!("token-ledger.{tenant}.rotated.{connection}"),
-                Some(connection),
-            ),
-            News::Status { .. } => (
-                "token-ledger.status",
-                format!("token-ledger.{tenant}.status.{connection}"),
-                Some(connection),
-            ),
-            News::Incident { incident } => (
-                "token-ledger.incident",
-                format!("token-ledger.{tenant}.incident.{}", incident.kind),
-                incident.connection_id,
-            ),
+        let (tenant, topic) = (recorded.tenant.clone(), news.topic());
+        let connection = ConnectionId::from(recorded.stream);
+        let (subject, connection_id) = match &news {
+            News::Incident { incident } => {
+                (format!("token-ledger.{tenant}.{topic}.{}", incident.kind), incident.connection_id)
+            }
+            _ => (format!("token-ledger.{tenant}.{topic}.{connection}"), Some(connection)),
         };
         let generation = connection_id.and(recorded.standing).map(|standing| standing.generation);
         Self {
@@ -145,11 +244,19 @@ impl Message {
             // Not the position, which a restored backup would use again for other news.
             id: format!("{}.{part}", recorded.id),
             source: "token-ledger",
-            kind,
+            kind: format!("token-ledger.{topic}"),
             subject,
             time: recorded.at,
             datacontenttype: "application/json",
-            data: Data { tenant, connection_id, generation, position: recorded.position, part, news },
+            data: Data {
+                tenant,
+                connection_id,
+                name: None,
+                generation,
+                position: recorded.position,
+                part,
+                news,
+            },
         }
     }
 }

@@ -2,26 +2,31 @@
 
 use std::time::Duration;
 
-use ledger::{Ledger, Position, Sql, StoreError};
+use ledger::{Ledger, Position, Recorded, Sql, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error,
+    Error, ProjectionName,
     checkpoint::{Checkpoint, LEASE},
 };
 
 /// How many positions one pass covers at most.
 const BATCH: i64 = 3000;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-/// How often a node looks at a checkpoint that it does not hold, or that has nothing to do.
-const RECHECK: Duration = Duration::from_millis(500);
+/// A busy projection rests this many times as long as it worked, which leaves the cores to the refreshes.
+const REST_FACTOR: u32 = 8;
+const SHORTEST_REST: Duration = Duration::from_millis(5);
+/// How long progress may go unsaved when there is no output to commit with it. Each save is a durable commit.
+const SAVE_INTERVAL: Duration = Duration::from_millis(250);
+/// How soon a node tries again after a failure, or for a lease that another holds.
+pub(crate) const RECHECK: Duration = Duration::from_millis(500);
+/// How often an idle node looks whether a checkpoint was moved back or output was lost.
+const IDLE_CHECK: Duration = Duration::from_secs(1);
 
 pub(crate) trait Projection: Send + Sync + 'static {
-    /// How long it may rest between passes when busy. Longer rests make larger and cheaper batches.
-    const LONGEST_PAUSE: Duration;
-
-    fn name(&self) -> &str;
+    const NAME: ProjectionName;
+    /// Longer rests make larger and cheaper batches, and later output.
+    const LONGEST_REST: Duration;
 
     /// Takes in the events after `from`, up to `through` at most.
     fn project(
@@ -30,72 +35,174 @@ pub(crate) trait Projection: Send + Sync + 'static {
         from: Checkpoint,
         through: Position,
     ) -> impl Future<Output = Result<Output, Error>> + Send;
+
+    /// For output that is kept outside the database: whether some of what `at` covers is gone.
+    fn has_lost(&mut self, _at: Checkpoint) -> impl Future<Output = Result<bool, Error>> + Send {
+        async { Ok(false) }
+    }
+
+    /// For output that is kept outside the database: where it really stands, now that this node takes over.
+    fn resume(
+        &mut self,
+        _: &Ledger,
+        at: Checkpoint,
+    ) -> impl Future<Output = Result<Checkpoint, Error>> + Send {
+        async move { Ok(at) }
+    }
 }
 
 pub(crate) struct Output {
-    pub through: Position,
+    pub reached: Checkpoint,
     /// Committed together with the checkpoint.
     pub statements: Vec<Sql>,
+    /// Whether others wait for this checkpoint even if there are no statements.
+    pub is_awaited: bool,
+}
+
+impl Output {
+    pub fn new(reached: Checkpoint, statements: Vec<Sql>) -> Self {
+        Self { reached, statements, is_awaited: false }
+    }
+}
+
+/// Where a pass that begins at a checkpoint ends at the latest.
+pub(crate) fn pass_end(from: Checkpoint, head: Position) -> Position {
+    head.min(Position(from.position.0 + BATCH))
+}
+
+/// The events in a range that meet a condition, in order.
+pub(crate) async fn events_between(
+    ledger: &Ledger,
+    after: Position,
+    through: Position,
+    condition: &'static str,
+) -> Result<Vec<Recorded>, StoreError> {
+    let range = |sql: Sql| sql.push("position > ? AND position <= ? AND").bind(after).bind(through);
+    ledger.events(|sql| range(sql).push(condition).push("ORDER BY position")).await
 }
 
 pub(crate) struct Runner<P> {
     ledger: Ledger,
     projection: P,
-    name: String,
+}
+
+/// A spell of holding the lease.
+struct Turn {
+    reached: Checkpoint,
+    saved: Checkpoint,
+    saved_at: Instant,
+}
+
+/// Why a turn ended before its work did.
+enum Interruption {
+    /// Someone else moved the checkpoint, or the lease ran out.
+    Overtaken,
+    Failed(Error),
+}
+
+impl<E: Into<Error>> From<E> for Interruption {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
 }
 
 impl<P: Projection> Runner<P> {
     pub async fn new(ledger: Ledger, projection: P) -> Result<Self, StoreError> {
-        let name = projection.name().to_owned();
-        Checkpoint::create(&ledger, &name).await?;
-        Ok(Self { ledger, projection, name })
+        Checkpoint::create(&ledger, P::NAME.as_str()).await?;
+        Ok(Self { ledger, projection })
     }
 
     pub async fn run(mut self, stopping: CancellationToken) {
-        let mut is_failing = false;
+        let mut complaint = None;
         while let Some(result) = stopping.run_until_cancelled(self.take_turn()).await {
-            if let Err(error) = &result {
-                if !is_failing {
-                    tracing::warn!(projection = self.name, %error, "stalled, and retrying");
-                }
-                // Another node may be better placed.
-                self.release().await;
-                stopping.run_until_cancelled(sleep(RECHECK)).await;
+            let Err(Interruption::Failed(error)) = result else {
+                complaint = None;
+                continue;
+            };
+            if complaint.replace(error.to_string()) != complaint {
+                tracing::warn!(projection = %P::NAME, %error, "stalled, and retrying");
             }
-            is_failing = result.is_err();
+            stopping.run_until_cancelled(sleep(RECHECK)).await;
         }
         self.release().await;
     }
 
     /// Waits for work and for the lease, then works for as long as there is some.
-    async fn take_turn(&mut self) -> Result<(), Error> {
-        let position = Checkpoint::read(&self.ledger, &self.name).await?.position;
-        self.note_lag(position);
-        if !self.has_work(position, RECHECK * 2).await {
+    async fn take_turn(&mut self) -> Result<(), Interruption> {
+        let seen = Checkpoint::read(&self.ledger, P::NAME.as_str()).await?;
+        if !self.projection.has_lost(seen).await? && !self.has_work(seen.position, IDLE_CHECK).await {
             return Ok(());
         }
-        let Some(mut checkpoint) = Checkpoint::take(&self.ledger, &self.name).await? else {
+        let Some(taken) = Checkpoint::take(&self.ledger, P::NAME.as_str()).await? else {
             sleep(RECHECK).await;
             return Ok(());
         };
-        while self.has_work(checkpoint.position, LEASE / 2).await {
-            let (started, head) = (Instant::now(), *self.ledger.head().borrow());
-            let Some(next) = self.pass(checkpoint, head).await? else { break };
-            let has_backlog = next.position.0 - checkpoint.position.0 == BATCH;
-            if !has_backlog {
-                sleep((started.elapsed() * 8).clamp(SHORTEST_PAUSE, P::LONGEST_PAUSE)).await;
+        let result = self.work(Turn { reached: taken, saved: taken, saved_at: Instant::now() }).await;
+        if let Err(Interruption::Failed(_)) = result {
+            // Another node may be better placed.
+            self.release().await;
+        }
+        result
+    }
+
+    async fn work(&mut self, mut turn: Turn) -> Result<(), Interruption> {
+        turn.reached = self.projection.resume(&self.ledger, turn.saved).await?;
+        if turn.reached != turn.saved {
+            self.save(&mut turn, Vec::new()).await?;
+        }
+        loop {
+            if self.has_work(turn.reached.position, SAVE_INTERVAL).await {
+                let started = Instant::now();
+                self.catch_up(&mut turn).await?;
+                let rest = (started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, P::LONGEST_REST);
+                self.rest(&mut turn, rest).await?;
+            } else if turn.reached != turn.saved {
+                self.save(&mut turn, Vec::new()).await?;
+            } else if turn.saved_at.elapsed() > IDLE_CHECK {
+                return Ok(());
             }
-            checkpoint = next;
+        }
+    }
+
+    /// Up to the head as it is now, or to where the projection has to wait for another.
+    async fn catch_up(&mut self, turn: &mut Turn) -> Result<(), Interruption> {
+        let head = *self.ledger.head().borrow();
+        while turn.reached.position < head {
+            if turn.saved_at.elapsed() > LEASE {
+                return Err(Interruption::Overtaken);
+            }
+            let through = pass_end(turn.reached, head);
+            let Output { reached, statements, is_awaited } =
+                self.projection.project(&self.ledger, turn.reached, through).await?;
+            turn.reached = reached;
+            if is_awaited || !statements.is_empty() || turn.saved_at.elapsed() > SAVE_INTERVAL {
+                self.save(turn, statements).await?;
+            }
+            if reached.position < through {
+                break;
+            }
         }
         Ok(())
     }
 
-    /// Nothing, if the checkpoint was moved meanwhile.
-    async fn pass(&mut self, from: Checkpoint, head: Position) -> Result<Option<Checkpoint>, Error> {
-        let through = head.min(Position(from.position.0 + BATCH));
-        let output = self.projection.project(&self.ledger, from, through).await?;
-        self.note_lag(output.through);
-        Ok(from.advance(&self.ledger, &self.name, output.through, output.statements).await?)
+    /// Keeps the lease meanwhile.
+    async fn rest(&self, turn: &mut Turn, mut left: Duration) -> Result<(), Interruption> {
+        while left > RECHECK {
+            self.save(turn, Vec::new()).await?;
+            sleep(RECHECK).await;
+            left -= RECHECK;
+        }
+        sleep(left).await;
+        Ok(())
+    }
+
+    async fn save(&self, turn: &mut Turn, output: Vec<Sql>) -> Result<(), Interruption> {
+        let saved_at = Instant::now();
+        if !turn.saved.advance(&self.ledger, P::NAME.as_str(), turn.reached, output).await? {
+            return Err(Interruption::Overtaken);
+        }
+        (turn.saved, turn.saved_at) = (turn.reached, saved_at);
+        Ok(())
     }
 
     async fn has_work(&self, after: Position, patience: Duration) -> bool {
@@ -103,12 +210,6 @@ impl<P: Projection> Runner<P> {
     }
 
     async fn release(&self) {
-        let _ = timeout(RECHECK, Checkpoint::release(&self.ledger, &self.name)).await;
-    }
-
-    fn note_lag(&self, position: Position) {
-        let lag = (self.ledger.head().borrow().0 - position.0).max(0);
-        metrics::gauge!("token_ledger_projection_lag_events", "projection" => self.name.clone())
-            .set(lag as f64);
+        let _ = timeout(RECHECK, Checkpoint::release(&self.ledger, P::NAME.as_str())).await;
     }
 }

@@ -3,28 +3,33 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{
-    Connection, ConnectionId, Event, Ledger, Name, Owner, Position, ProviderName, Record, Recorded, Sql,
-    Standing, Status, StoreError, Tenant, Timestamp, Value,
+    Connection, ConnectionId, Event, Generation, Ledger, Name, Owner, Position, ProviderName, Record,
+    Recorded, Row, Sql, Standing, Status, StoreError, Tenant, Timestamp, Value, Version,
 };
+use serde::Serialize;
+use uuid::Uuid;
 
 use crate::{
-    Error,
+    Error, ProjectionName, ROWS_PER_STATEMENT,
     checkpoint::Checkpoint,
-    runner::{Output, Projection},
+    rebuild::Table,
+    runner::{Output, Projection, events_between},
     to_json,
 };
 
-pub(crate) const NAME: &str = "view";
-const ROWS_PER_STATEMENT: usize = 500;
+/// `Requested` always has its `Sent` right behind it.
+const RELEVANT: &str = "status IS NOT NULL AND type <> 'Requested'";
 
 pub(crate) struct View;
 
-impl Projection for View {
-    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+impl Table for View {
+    const SWEEPS: &[&str] = &["DELETE FROM token_view WHERE (edition, tenant, id) IN
+        (SELECT edition, tenant, id FROM token_view WHERE edition < ? ORDER BY edition, tenant, id LIMIT 2000) RETURNING 1"];
+}
 
-    fn name(&self) -> &str {
-        NAME
-    }
+impl Projection for View {
+    const NAME: ProjectionName = ProjectionName::View;
+    const LONGEST_REST: Duration = Duration::from_millis(250);
 
     async fn project(
         &mut self,
@@ -32,10 +37,7 @@ impl Projection for View {
         from: Checkpoint,
         through: Position,
     ) -> Result<Output, Error> {
-        // `Requested` always has its `Sent` right behind it.
-        let wanted =
-            "position > ? AND position <= ? AND status IS NOT NULL AND type <> 'Requested' ORDER BY position";
-        let events = ledger.events(|sql| sql.push(wanted).bind(from.position).bind(through)).await?;
+        let events = events_between(ledger, from.position, through, RELEVANT).await?;
 
         let mut patches = BTreeMap::new();
         for recorded in &events {
@@ -48,7 +50,7 @@ impl Projection for View {
         }
         let patches: Vec<_> = patches.into_values().collect();
         let statements = patches.chunks(ROWS_PER_STATEMENT).map(|patches| upsert(patches, from.edition));
-        Ok(Output { through, statements: statements.collect() })
+        Ok(Output::new(from.at(through), statements.collect()))
     }
 }
 
@@ -129,6 +131,66 @@ fn upsert(patches: &[Patch], edition: i64) -> Sql {
     )
 }
 
+/// A row, as the key-value bucket shows it.
+#[derive(Serialize)]
+pub(crate) struct Entry {
+    pub tenant: Tenant,
+    pub connection_id: ConnectionId,
+    /// None once the connection is erased.
+    pub status: Option<Status>,
+    provider: ProviderName,
+    owner: Option<Owner>,
+    generation: Generation,
+    version: Version,
+    position: Position,
+    scopes: Vec<String>,
+    expires_at: Option<Timestamp>,
+    last_success_at: Option<Timestamp>,
+}
+
+impl Entry {
+    const COLUMNS: &str =
+        "v.tenant, v.id, nullif(v.status, 'erased'), v.provider, v.owner, v.generation, v.version,
+                           v.position, v.scopes, v.expires_ms, v.last_success_ms";
+
+    fn from_row(row: &Row) -> Result<Self, StoreError> {
+        Ok(Self {
+            tenant: row.parse(0)?,
+            connection_id: row.get::<Uuid>(1)?.into(),
+            status: row.parse_optional(2)?,
+            provider: row.parse(3)?,
+            owner: row.parse_optional(4)?,
+            generation: Generation(row.get(5)?),
+            version: Version(row.get(6)?),
+            position: Position(row.get(7)?),
+            scopes: serde_json::from_str(row.get(8)?)
+                .map_err(|error| StoreError::Damaged(format!("the view's scopes cannot be read: {error}")))?,
+            expires_at: row.get::<Option<i64>>(9)?.map(Timestamp::from_ms),
+            last_success_at: row.get::<Option<i64>>(10)?.map(Timestamp::from_ms),
+        })
+    }
+}
+
+/// The rows whose newest event lies in a range, and where that range ends if the view has come less far.
+pub(crate) async fn last_changed_in(
+    ledger: &Ledger,
+    after: Position,
+    through: Position,
+) -> Result<(Vec<Entry>, Position), StoreError> {
+    let through = through.min(Checkpoint::read(ledger, View::NAME.as_str()).await?.position);
+    if through <= after {
+        return Ok((Vec::new(), after));
+    }
+    // To SQLite, a cross join means to begin with the events.
+    let sql = Sql::new("SELECT").push(Entry::COLUMNS).push(
+        "FROM events e CROSS JOIN token_view v WHERE e.position > ? AND e.position <= ? AND e.type <> 'Requested'
+         AND v.edition = (SELECT edition FROM checkpoints WHERE name = 'view')
+         AND v.tenant = e.tenant AND v.id = e.stream AND v.position = e.position",
+    );
+    let rows = ledger.database().fetch(sql.bind(after).bind(through)).await?;
+    Ok((rows.iter().map(Entry::from_row).collect::<Result<_, _>>()?, through))
+}
+
 #[derive(Default)]
 pub struct Filter {
     pub provider: Option<ProviderName>,
@@ -137,14 +199,14 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn rows(&self, sql: Sql, tenant: &Tenant, edition: i64) -> Sql {
+    fn rows(&self, sql: Sql, tenant: &Tenant) -> Sql {
         let sql = sql.push(
-            "SELECT v.id FROM token_view v WHERE v.edition = ? AND v.tenant = ? AND v.status <> 'erased'",
+            "SELECT v.id FROM token_view v WHERE v.edition = (SELECT edition FROM checkpoints WHERE name = 'view')
+             AND v.tenant = ? AND v.status <> 'erased'",
         );
         // Spelled out, or the planner cannot tell that the index of the few inactive ones will do.
         let is_rare = self.status.is_some_and(|status| status != Status::Active);
-        sql.bind(edition)
-            .bind(tenant.as_str())
+        sql.bind(tenant.as_str())
             .push(if is_rare { "AND v.status <> 'active'" } else { "" })
             .and("v.status = ?", self.status.map(Status::as_str))
             .and("v.provider = ?", self.provider.as_ref().map(ProviderName::as_str))
@@ -168,10 +230,10 @@ pub async fn list(
     start: Start<'_>,
     limit: u32,
 ) -> Result<Vec<Record<Connection>>, StoreError> {
-    let edition = Checkpoint::caught_up(ledger, NAME).await?.edition;
+    Checkpoint::catch_up(ledger, View::NAME.as_str(), RELEVANT).await?;
     let narrow = |sql: Sql| match start {
         Start::After(after) => filter
-            .rows(sql.push("AND id IN ("), tenant, edition)
+            .rows(sql.push("AND id IN ("), tenant)
             .and("v.id > ?", after)
             .push("ORDER BY v.id LIMIT ?) ORDER BY id"),
         Start::Named { prefix, after } => {
@@ -180,9 +242,7 @@ pub async fn list(
                 .bind(prefix)
                 .bind(format!("{prefix}{}", char::MAX))
                 .and("name > ?", after.as_ref().map(Name::as_str));
-            filter
-                .rows(sql.push("AND EXISTS ("), tenant, edition)
-                .push("AND v.id = streams.id) ORDER BY name LIMIT ?")
+            filter.rows(sql.push("AND EXISTS ("), tenant).push("AND v.id = streams.id) ORDER BY name LIMIT ?")
         }
     };
     ledger.scan(|sql| narrow(sql).bind(i64::from(limit))).await

@@ -49,7 +49,6 @@ impl Demo {
             data_dir: dir.path(),
             config: Config::parse(&provider.config("sandbox"), dir.path())?,
             admin_key: admin_key.clone(),
-            nats: None,
         });
         let server = server.await?;
 
@@ -141,7 +140,8 @@ impl Stage {
   token-ledger connections refresh calendar
   token-ledger connections events calendar
   token-ledger connections resolve mail    # resends the held token: see what this provider does then
-  curl -H \"Authorization: Bearer $TOKEN_LEDGER_API_KEY\" $TOKEN_LEDGER_URL/v1/incidents
+  token-ledger incidents
+  token-ledger watch --after 0
   echo '{}' | token-ledger connections put mine",
             json!({ "provider": "sandbox", "refresh_token": self.provider.grant().tokens().refresh_token })
         ))

@@ -1,9 +1,12 @@
 mod connections;
 mod demo;
+mod incidents;
 mod keys;
+mod projections;
 mod providers;
 mod serve;
 mod token;
+mod watch;
 
 use anyhow::Result;
 use clap::Parser;
@@ -20,6 +23,12 @@ pub enum Command {
     Token(token::Token),
     /// List, show, store, refresh, resolve, revoke and delete connections
     Connections(connections::Connections),
+    /// List, show, acknowledge and resolve incidents
+    Incidents(incidents::Incidents),
+    /// Follow rotations, changes of status and incidents; with --json, as JSON lines
+    Watch(watch::Watch),
+    /// Show how far the view, the incidents and the feeds have come, and rebuild them
+    Projections(projections::Projections),
     /// Make, list and remove API keys
     Keys(keys::Keys),
     /// Show what would happen after a lost reply, for each provider or preset
@@ -33,6 +42,9 @@ impl Command {
             Self::Demo(command) => command.run().await,
             Self::Token(command) => command.run().await,
             Self::Connections(command) => command.run().await,
+            Self::Incidents(command) => command.run().await,
+            Self::Watch(command) => command.run().await,
+            Self::Projections(command) => command.run().await,
             Self::Keys(command) => command.run().await,
             Self::Providers(command) => command.run(),
         }

@@ -2,7 +2,6 @@ use std::fs;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use projector::NatsSettings;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -33,7 +32,10 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> Result<()> {
         logging::start("info");
-        let config = self.config.load()?;
+        let mut config = self.config.load()?;
+        if let Some(url) = self.nats_url.filter(|url| !url.is_empty()) {
+            config.nats.url = url.into();
+        }
         let listener = TcpListener::bind(&self.listen).await;
         let listener = listener
             .with_context(|| format!("cannot listen on {}; choose another with --listen", self.listen))?;
@@ -49,7 +51,6 @@ impl Serve {
             data_dir: &self.storage.data_dir.path()?,
             config,
             admin_key: credentials::admin_key()?,
-            nats: self.nats_url.filter(|url| !url.is_empty()).map(|url| NatsSettings { url: url.into() }),
         })
         .await?;
         let url_file = self.storage.data_dir.url_file()?;

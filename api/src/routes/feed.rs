@@ -1,3 +1,134 @@
+//! The feed over HTTP, as pages or as server-sent events.
+
+mod stream;
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+};
+use ledger::{ConnectionId, Position, Role, StoreError};
+use projector::{
+    feed::{self, Message, Selection, Topic},
+    incidents,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    App, Shared,
+    auth::AnyRole,
+    input::Query,
+    page::Limit,
+    problem::{Code, Problem, invalid},
+};
+
+/// How many positions one read covers at most, so that a filter that matches little still answers quickly.
+const MOST_POSITIONS: i64 = 30_000;
+
 pub(super) fn routes() -> super::Routes {
-    super::Routes::new()
+    super::Routes::new().routes(utoipa_axum::routes!(read))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Request {
+    /// A position, or `now`. By default, 0. `cursor` is another name for it, and `Last-Event-ID` overrides it.
+    #[serde(alias = "cursor")]
+    after: Option<String>,
+    /// Any of `rotated`, `status` and `incident`, with commas between. By default, all that the role may see.
+    #[serde(rename = "type")]
+    topics: Option<String>,
+    connection_id: Option<ConnectionId>,
+    #[serde(default)]
+    limit: Limit,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct FeedPage {
+    items: Vec<Message>,
+    /// Pass it as `after` for the next page, even if this one is empty. Null once there is no more for now.
+    next: Option<String>,
+    /// Every message up to here has been given. Pass it as `after` to go on later.
+    position: Position,
+}
+
+/// Read the feed
+///
+/// With `Accept: text/event-stream`, it goes on as server-sent events. A service key sees no incidents.
+#[utoipa::path(get, path = "/v1/feed", operation_id = "read_feed", params(Request),
+    responses((status = 200, content((FeedPage = "application/json"), (Message = "text/event-stream")))))]
+pub(super) async fn read(
+    State(app): Shared,
+    caller: AnyRole,
+    headers: HeaderMap,
+    Query(request): Query<Request>,
+) -> Result<Response, Problem> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let head = *app.ledger.head().borrow();
+    let after = start(text("Last-Event-ID").or(request.after.as_deref()), head)?;
+    let selection = Selection {
+        tenant: Some(caller.tenant),
+        connection: request.connection_id,
+        topics: topics(request.topics.as_deref(), caller.role)?,
+        most_events: request.limit.and_one_more(),
+    };
+    if text(header::ACCEPT.as_str()).is_some_and(|accepted| accepted.contains("text/event-stream")) {
+        return stream::open(Arc::clone(&app), caller.actor, selection, after);
+    }
+    if selection.topics.contains(&Topic::Incident) {
+        incidents::catch_up(&app.ledger).await?;
+    }
+    let mut page = named_page(&app, after, head, &selection).await?;
+    shorten(&mut page, selection.most_events as usize - 1);
+    let next = (page.through < head).then(|| page.through.to_string());
+    Ok(Json(FeedPage { items: page.messages, next, position: page.through }).into_response())
+}
+
+fn start(text: Option<&str>, head: Position) -> Result<Position, Problem> {
+    match text.map(|text| (text, text.parse().map(Position))) {
+        None => Ok(Position(0)),
+        Some(("now", _)) => Ok(head),
+        Some((_, Ok(position))) if position > head => Err(invalid(format!(
+            "after: the ledger ends at position {head}. If it was restored from a backup, start again from there."
+        ))),
+        Some((_, Ok(position))) if position.0 >= 0 => Ok(position),
+        Some(_) => Err(invalid("after: expected a position or `now`")),
+    }
+}
+
+fn topics(asked: Option<&str>, role: Role) -> Result<Vec<Topic>, Problem> {
+    let is_allowed = |topic: &Topic| role != Role::Service || *topic != Topic::Incident;
+    let Some(asked) = asked else {
+        return Ok(Selection::default().topics.into_iter().filter(is_allowed).collect());
+    };
+    let topics: Result<Vec<_>, _> = asked.split(',').map(str::parse).collect();
+    match topics.map_err(|rule| invalid(format!("type: {rule}")))? {
+        topics if topics.iter().all(is_allowed) => Ok(topics),
+        _ => Err(Code::Forbidden.because("A service key may not see incidents.")),
+    }
+}
+
+async fn named_page(
+    app: &App,
+    after: Position,
+    head: Position,
+    selection: &Selection,
+) -> Result<feed::Page, StoreError> {
+    let through = head.min(Position(after.0 + MOST_POSITIONS));
+    let mut page = feed::read(&app.ledger, after, through, selection).await?;
+    feed::add_names(&app.ledger, &mut page.messages).await?;
+    Ok(page)
+}
+
+/// A cursor is a position, so one position's messages stay together, even where they alone exceed the limit.
+fn shorten(page: &mut feed::Page, limit: usize) {
+    if let (Some(first), Some(excess)) = (page.messages.first(), page.messages.get(limit)) {
+        page.through = first.data.position.max(Position(excess.data.position.0 - 1));
+        page.messages.retain(|message| message.data.position <= page.through);
+    }
 }

@@ -1,3 +1,79 @@
+//! How far the projections have come, and making one again. They span all tenants.
+
+use axum::{Json, extract::State, http::StatusCode};
+use ledger::{Actor, Position};
+use projector::{Progress, ProjectionName};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::{
+    Shared,
+    auth::Admin,
+    input::{Body, Segment},
+    page::Page,
+    problem::{Code, Problem, invalid},
+};
+
 pub(super) fn routes() -> super::Routes {
-    super::Routes::new()
+    super::Routes::new().routes(routes!(list)).routes(routes!(rebuild))
+}
+
+/// List the projections and their progress
+///
+/// For the server's admin key only.
+#[utoipa::path(get, path = "/v1/projections", operation_id = "list_projections",
+    responses((status = 200, body = Page<Progress>)))]
+pub(super) async fn list(State(app): Shared, caller: Admin) -> Result<Json<Page<Progress>>, Problem> {
+    require_operator(&caller)?;
+    Ok(Json(Page { items: app.projector.progress().await?, next: None }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rebuild {
+    /// For `nats` and `webhooks`, which need it: send the messages after this position again.
+    after: Option<u64>,
+}
+
+/// Rebuild a projection, or republish a feed
+///
+/// For the server's admin key only. It is done when the projection's `rebuilding` is null.
+#[utoipa::path(post, path = "/v1/projections/{name}/rebuild", operation_id = "rebuild_projection",
+    params(("name" = ProjectionName, Path)), request_body = Rebuild, responses((status = 202)))]
+pub(super) async fn rebuild(
+    State(app): Shared,
+    caller: Admin,
+    name: Segment,
+    Body(Rebuild { after }): Body<Rebuild>,
+) -> Result<StatusCode, Problem> {
+    require_operator(&caller)?;
+    let name: ProjectionName = name
+        .0
+        .parse()
+        .map_err(|rule| Code::NotFound.because(format!("There is no such projection; {rule}")))?;
+    let progress = app.projector.progress().await?.into_iter().find(|progress| progress.name == name);
+    let head = progress.ok_or_else(|| invalid("This node is not set up to use NATS."))?.head;
+    let after = match (name, after) {
+        (ProjectionName::Nats | ProjectionName::Webhooks, None) => {
+            return Err(invalid("after: give the position after which to send again, or 0 for everything"));
+        }
+        (_, Some(_)) if name.is_table() => {
+            return Err(invalid("after: this is always rebuilt from the start"));
+        }
+        (_, Some(after)) if after > head.0.cast_unsigned() => {
+            return Err(invalid(format!("after: the ledger ends at position {head}")));
+        }
+        (_, after) => Position(after.unwrap_or(0).cast_signed()),
+    };
+    app.projector.rebuild(name, after).await?;
+    tracing::info!(projection = %name, after = after.0, "a rebuild was asked for");
+    Ok(StatusCode::ACCEPTED)
+}
+
+fn require_operator(caller: &Admin) -> Result<(), Problem> {
+    match caller.actor {
+        Actor::Admin => Ok(()),
+        _ => Err(Code::Forbidden.because("Projections span all tenants. Use the server's admin key.")),
+    }
 }

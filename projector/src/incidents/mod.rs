@@ -11,10 +11,13 @@ use ledger::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use self::query::{Filter, get, list};
+pub use self::query::{Filter, catch_up, get, list};
 pub(crate) use self::{projection::Incidents, query::changes, rules::effects};
 
-pub(crate) const NAME: &str = "incidents";
+/// The events that can bear on an incident. Routine refreshes and new connections are nearly all of a ledger, and
+/// need not even be read.
+pub(crate) const RELEVANT: &str = "type NOT IN ('Requested', 'Sent')
+    AND (type <> 'Succeeded' OR prior_status <> 'refreshing') AND (type <> 'Connected' OR version > 1)";
 
 /// It holds only random ids, versions and listed words, so it can be sent anywhere.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

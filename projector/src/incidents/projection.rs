@@ -8,30 +8,37 @@ use ledger::{
 };
 
 use super::{
-    Evidence, Finding, Incident, IncidentStatus, Kind, NAME, Step,
+    Evidence, Finding, Incident, IncidentStatus, Kind, RELEVANT, Step,
     query::{read, select},
     rules::{Effect, effects},
 };
 use crate::{
-    Error,
+    Error, ProjectionName, ROWS_PER_STATEMENT,
     checkpoint::Checkpoint,
-    runner::{Output, Projection},
+    rebuild::Table,
+    runner::{Output, Projection, events_between},
     to_json,
 };
 
 /// This many dead grants at one provider within the window make a burst, which then stands for the rest.
 const BURST_SIZE: usize = 10;
 const BURST_WINDOW: Duration = Duration::from_secs(300);
-const ROWS_PER_STATEMENT: usize = 500;
 
 pub(crate) struct Incidents;
 
-impl Projection for Incidents {
-    const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+impl Table for Incidents {
+    const SWEEPS: &[&str] = &[
+        "DELETE FROM incidents WHERE (edition, id) IN
+         (SELECT edition, id FROM incidents WHERE edition < ? ORDER BY edition, id LIMIT 1000) RETURNING 1",
+        "DELETE FROM incident_changes WHERE (edition, position) IN
+         (SELECT edition, position FROM incident_changes WHERE edition < ? ORDER BY edition, position LIMIT 1000) RETURNING 1",
+        "DELETE FROM provider_health WHERE edition < ? RETURNING 1",
+    ];
+}
 
-    fn name(&self) -> &str {
-        NAME
-    }
+impl Projection for Incidents {
+    const NAME: ProjectionName = ProjectionName::Incidents;
+    const LONGEST_REST: Duration = Duration::from_millis(25);
 
     async fn project(
         &mut self,
@@ -39,32 +46,54 @@ impl Projection for Incidents {
         from: Checkpoint,
         through: Position,
     ) -> Result<Output, Error> {
-        // Routine refreshes and new connections are nearly all of a ledger, and need not even be read.
-        let wanted = "position > ? AND position <= ? AND type NOT IN ('Requested', 'Sent')
-                      AND (type <> 'Succeeded' OR prior_status <> 'refreshing')
-                      AND (type <> 'Connected' OR version > 1) ORDER BY position";
-        let events = ledger.events(|sql| sql.push(wanted).bind(from.position).bind(through)).await?;
-
-        let mut batch =
-            Batch { ledger, edition: from.edition, touched: BTreeMap::new(), changes: Vec::new() };
+        let events = events_between(ledger, from.position, through, RELEVANT).await?;
+        let mut batch = Batch::begin(ledger, from.edition, &events).await?;
         for recorded in &events {
             for effect in effects(recorded) {
                 batch.apply(recorded, effect).await?;
             }
         }
-        Ok(Output { through, statements: batch.statements() })
+        let mut statements = batch.statements();
+        statements.extend(events.iter().filter_map(|recorded| health(recorded, from.edition)));
+        Ok(Output { reached: from.at(through), statements, is_awaited: !events.is_empty() })
     }
+}
+
+/// The breaker's state is kept apart from its incident, which a person may resolve while the provider is down.
+fn health(recorded: &Recorded, edition: i64) -> Option<Sql> {
+    let (provider, is_down) = match &recorded.event {
+        Event::ProviderDown { provider, .. } => (provider, 1),
+        Event::ProviderUp { provider } => (provider, 0),
+        _ => return None,
+    };
+    let row =
+        [edition.into(), recorded.tenant.as_str().into(), provider.as_str().into(), Value::from(is_down)];
+    let upsert = "ON CONFLICT (edition, tenant, provider) DO UPDATE SET is_down = excluded.is_down";
+    Some(Sql::new("INSERT INTO provider_health").values([row]).push(upsert))
 }
 
 /// The stored incidents, overlaid with those that this batch has changed.
 struct Batch<'a> {
     ledger: &'a Ledger,
     edition: i64,
+    /// Those that were unresolved when the batch began, of the connections that it concerns.
+    of_connections: Vec<Incident>,
     touched: BTreeMap<IncidentId, Incident>,
     changes: Vec<[Value; 4]>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    async fn begin(ledger: &'a Ledger, edition: i64, events: &[Recorded]) -> Result<Self, StoreError> {
+        let concerned = events.iter().filter(|recorded| !effects(recorded).is_empty());
+        let streams: Vec<_> = concerned.map(|recorded| [Value::from(recorded.stream)]).collect();
+        let mut of_connections = Vec::new();
+        if !streams.is_empty() {
+            let stored = select(edition).push("AND connection IN (").values(streams);
+            of_connections = read(ledger, stored.push(") AND status <> 'resolved'")).await?;
+        }
+        Ok(Self { ledger, edition, of_connections, touched: BTreeMap::new(), changes: Vec::new() })
+    }
+
     async fn apply(&mut self, recorded: &Recorded, effect: Effect) -> Result<(), StoreError> {
         let step = |by| Some(Step { at: recorded.at, by, version: recorded.version });
         let resolved =
@@ -152,11 +181,10 @@ impl Batch<'_> {
 
     /// Those about the event's own connection or provider.
     async fn unresolved(&self, recorded: &Recorded) -> Result<Vec<Incident>, StoreError> {
-        let stored = select(self.edition).push("AND status <> 'resolved'");
         let mut found = match &recorded.event {
             Event::ProviderDown { provider, .. } | Event::ProviderUp { provider } => {
-                let stored = stored
-                    .push("AND tenant = ? AND kind IN ('provider_unavailable', 'provider_misconfigured')");
+                let stored = select(self.edition).push(
+                    "AND tenant = ? AND kind IN ('provider_unavailable', 'provider_misconfigured') AND status <> 'resolved'");
                 let stored = stored.bind(recorded.tenant.as_str());
                 let is_wanted = |incident: &Incident| {
                     (&incident.tenant, &incident.provider, incident.connection_id)
@@ -166,10 +194,7 @@ impl Batch<'_> {
             }
             _ => {
                 let id = ConnectionId::from(recorded.stream);
-                self.find(stored.push("AND connection = ?").bind(id), |incident| {
-                    incident.connection_id == Some(id)
-                })
-                .await?
+                self.overlay(&self.of_connections, |incident| incident.connection_id == Some(id))
             }
         };
         found.retain(|incident| incident.resolved.is_none());
@@ -200,11 +225,16 @@ impl Batch<'_> {
         stored: Sql,
         is_wanted: impl Fn(&Incident) -> bool,
     ) -> Result<Vec<Incident>, StoreError> {
-        let mut found = read(self.ledger, stored).await?;
-        found.retain(|incident| is_wanted(incident) && !self.touched.contains_key(&incident.id));
-        found.extend(self.touched.values().filter(|incident| is_wanted(incident)).cloned());
+        Ok(self.overlay(&read(self.ledger, stored).await?, is_wanted))
+    }
+
+    fn overlay(&self, stored: &[Incident], is_wanted: impl Fn(&Incident) -> bool) -> Vec<Incident> {
+        let untouched =
+            stored.iter().filter(|incident| is_wanted(incident) && !self.touched.contains_key(&incident.id));
+        let touched = self.touched.values().filter(|incident| is_wanted(incident));
+        let mut found: Vec<_> = untouched.chain(touched).cloned().collect();
         found.sort_by_key(|incident| incident.evidence.position);
-        Ok(found)
+        found
     }
 
     /// The provider and owner as they were at the event, which a later authorization must not alter.
@@ -258,7 +288,7 @@ fn open(recorded: &Recorded, provider: ProviderName, owner: Option<Owner>, evide
     }
 }
 
-fn values(incident: &Incident, edition: i64) -> [Value; 11] {
+fn values(incident: &Incident, edition: i64) -> [Value; 12] {
     [
         edition.into(),
         incident.id.into(),
@@ -267,6 +297,7 @@ fn values(incident: &Incident, edition: i64) -> [Value; 11] {
         incident.connection_id.map(uuid::Uuid::from).into(),
         incident.tenant.as_str().into(),
         incident.kind.as_str().into(),
+        incident.severity.as_str().into(),
         incident.status.as_str().into(),
         incident.provider.as_str().into(),
         incident.owner.as_ref().map(Owner::as_str).into(),

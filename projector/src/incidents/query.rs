@@ -1,7 +1,12 @@
+use std::collections::BTreeMap;
+
 use ledger::{ConnectionId, IncidentId, Ledger, Owner, Position, ProviderName, Row, Sql, StoreError, Tenant};
 
-use super::{Incident, IncidentStatus, Kind, NAME};
-use crate::checkpoint::Checkpoint;
+use super::{Incident, IncidentStatus, Kind, RELEVANT};
+use crate::{ProjectionName, checkpoint::Checkpoint};
+
+/// Part of each statement that reads the live rows, since a rebuild may switch the edition at any time.
+const IS_LIVE: &str = "edition = (SELECT edition FROM checkpoints WHERE name = 'incidents')";
 
 #[derive(Default)]
 pub struct Filter {
@@ -40,19 +45,26 @@ pub(crate) async fn changes(
     ledger: &Ledger,
     after: Position,
     through: Position,
-) -> Result<Vec<(Position, Incident)>, StoreError> {
-    // The edition is read by the same statement, since a rebuild may switch it at any time.
-    let sql = Sql::new(
-        "SELECT body, position FROM incident_changes
-         WHERE edition = (SELECT edition FROM checkpoints WHERE name = ?) AND position > ? AND position <= ?
-         ORDER BY position, incident",
-    );
-    let rows = ledger.database().fetch(sql.bind(NAME).bind(after).bind(through)).await?;
-    rows.iter().map(|row| Ok((Position(row.get(1)?), from_row(row)?))).collect()
+) -> Result<BTreeMap<Position, Vec<Incident>>, StoreError> {
+    let sql = Sql::new("SELECT body, position FROM incident_changes WHERE")
+        .push(IS_LIVE)
+        .push("AND position > ? AND position <= ? ORDER BY position, incident");
+    let mut changes = BTreeMap::<_, Vec<_>>::new();
+    for row in ledger.database().fetch(sql.bind(after).bind(through)).await? {
+        changes.entry(Position(row.get(1)?)).or_default().push(from_row(&row)?);
+    }
+    Ok(changes)
+}
+
+/// Waits until the incidents reflect all that this node knows of.
+pub async fn catch_up(ledger: &Ledger) -> Result<(), StoreError> {
+    Checkpoint::catch_up(ledger, ProjectionName::Incidents.as_str(), RELEVANT).await
 }
 
 async fn current(ledger: &Ledger, tenant: &Tenant) -> Result<Sql, StoreError> {
-    Ok(select(Checkpoint::caught_up(ledger, NAME).await?.edition)
+    catch_up(ledger).await?;
+    Ok(Sql::new("SELECT body FROM incidents WHERE")
+        .push(IS_LIVE)
         .push("AND tenant = ?")
         .bind(tenant.as_str()))
 }

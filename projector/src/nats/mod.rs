@@ -1,114 +1,99 @@
-//! The feed on NATS JetStream. The database is the truth and this is a copy, which nothing waits for.
+//! The feed and the view on NATS JetStream. The database is the truth and these are copies, which nothing
+//! waits for.
 
-use std::time::Duration;
+mod bucket;
+mod outlet;
+mod publisher;
 
-use async_nats::{
-    ConnectOptions,
-    jetstream::{self, message::PublishMessage, stream},
-};
-use ledger::{Ledger, Position, Token};
+use std::{path::PathBuf, time::Duration};
+
+use async_nats::{ConnectOptions, jetstream};
+use ledger::Token;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::{
-    Error,
-    checkpoint::Checkpoint,
-    feed::{self, Message},
-    runner::{Output, Projection},
-    to_json,
-};
+use self::{bucket::Bucket, publisher::Publisher};
+use crate::Error;
 
-const STREAM: &str = "TOKEN_LEDGER";
-const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Shorter than the checkpoint's lease, so that a stalled publisher gives up before another begins.
 const ACK_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Replicas and retention apply only when the stream or the bucket has to be made.
 pub struct NatsSettings {
-    /// It may hold a password.
+    /// One or more, with commas between. They may hold a password.
     pub url: Token,
+    /// In place of any in the URL.
+    pub credentials: Option<NatsCredentials>,
+    pub ca_file: Option<PathBuf>,
+    /// The files of a certificate and of its key.
+    pub client_certificate: Option<(PathBuf, PathBuf)>,
+    pub replicas: usize,
+    /// Zero keeps messages for good.
+    pub retention: Duration,
+    pub max_bytes: Option<i64>,
 }
 
-pub(crate) struct Publisher {
-    jetstream: jetstream::Context,
-    has_stream: bool,
-    /// The last message acknowledged in a batch that then failed.
-    acknowledged: Option<String>,
+pub enum NatsCredentials {
+    Password {
+        user: String,
+        password: Token,
+    },
+    Token(Token),
+    /// The text of a `.creds` file: a user's JWT and seed.
+    Jwt(Token),
 }
 
-impl Publisher {
-    /// Returns at once. The client connects, and reconnects, in the background.
-    pub async fn connect(settings: NatsSettings) -> Result<Self, Error> {
-        let mut url: Url = settings
-            .url
-            .expose()
-            .parse()
-            .map_err(|error| failed(format!("the URL is not valid: {error}")))?;
-        let mut options = ConnectOptions::new().name("token-ledger").retry_on_initial_connect();
-        // The client logs its URL, so the credentials go to it apart.
-        options = match (url.username(), url.password()) {
-            ("", _) => options,
-            (token, None) => options.token(token.to_owned()),
-            (user, Some(password)) => options.user_and_password(user.to_owned(), password.to_owned()),
-        };
-        let _ = (url.set_username(""), url.set_password(None));
-        let mut jetstream = jetstream::new(options.connect(url.as_str()).await.map_err(failed)?);
-        jetstream.set_timeout(ACK_TIMEOUT);
-        Ok(Self { jetstream, has_stream: false, acknowledged: None })
-    }
-
-    /// Sends all, then collects the acknowledgements. Each names the message before it, or the server would
-    /// store those that follow a rejected one, out of order.
-    async fn publish(&mut self, messages: &[Message]) -> Result<(), Error> {
-        if !self.has_stream {
-            let subjects = vec!["token-ledger.>".to_owned()];
-            let config = stream::Config {
-                name: STREAM.to_owned(),
-                subjects,
-                max_age: RETENTION,
-                ..Default::default()
-            };
-            self.jetstream.get_or_create_stream(config).await.map_err(failed)?;
-            self.has_stream = true;
+/// Returns at once. The client connects, and reconnects, in the background.
+pub(crate) async fn connect(mut settings: NatsSettings) -> Result<(Publisher, Bucket), Error> {
+    let (servers, in_url) = split_credentials(settings.url.expose())?;
+    let mut options = ConnectOptions::new()
+        .name("token-ledger")
+        .retry_on_initial_connect()
+        .reconnect_delay_callback(|tries| Duration::from_millis((tries as u64 * 100).min(2000)))
+        .ping_interval(Duration::from_secs(10))
+        .require_tls(settings.ca_file.is_some() || settings.client_certificate.is_some());
+    options = match settings.credentials.take().or(in_url) {
+        None => options,
+        Some(NatsCredentials::Token(token)) => options.token(token.expose().to_owned()),
+        Some(NatsCredentials::Password { user, password }) => {
+            options.user_and_password(user, password.expose().to_owned())
         }
-        let (mut acks, mut previous) = (Vec::with_capacity(messages.len()), None);
-        for message in messages {
-            let mut publish =
-                PublishMessage::build().message_id(&message.id).payload(to_json(message).into());
-            if let Some(previous) = previous.replace(&message.id) {
-                publish = publish.expected_last_message_id(previous);
+        Some(NatsCredentials::Jwt(text)) => options
+            .credentials(text.expose())
+            .map_err(|_| failed("credentials_file: expected a user's JWT and seed, as `nsc` writes them"))?,
+    };
+    if let Some(file) = settings.ca_file.take() {
+        options = options.add_root_certificates(file);
+    }
+    if let Some((certificate, key)) = settings.client_certificate.take() {
+        options = options.add_client_certificate(certificate, key);
+    }
+    let client = options.connect(servers).await.map_err(failed)?;
+    let jetstream =
+        jetstream::ContextBuilder::new().timeout(ACK_TIMEOUT).ack_timeout(ACK_TIMEOUT).build(client);
+    Ok((Publisher::new(jetstream.clone(), &settings), Bucket::new(jetstream, &settings)))
+}
+
+/// The client logs its URLs, so the credentials go to it apart.
+fn split_credentials(urls: &str) -> Result<(Vec<String>, Option<NatsCredentials>), Error> {
+    let (mut servers, mut credentials) = (Vec::new(), None);
+    for text in urls.split(',') {
+        let url =
+            Url::parse(text).ok().filter(|url| matches!(url.scheme(), "nats" | "tls") && url.has_host());
+        let mut url =
+            url.ok_or_else(|| failed("expected a URL such as nats://host:4222 or tls://host:4222"))?;
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        credentials = credentials.or(match (url.username(), url.password()) {
+            ("", _) => None,
+            (token, None) => Some(NatsCredentials::Token(decoded(token).into())),
+            (user, Some(password)) => {
+                Some(NatsCredentials::Password { user: decoded(user), password: decoded(password).into() })
             }
-            acks.push(self.jetstream.send_publish(message.subject.clone(), publish).await.map_err(failed)?);
-        }
-        for (message, ack) in messages.iter().zip(acks) {
-            ack.await.map_err(failed)?;
-            self.acknowledged = Some(message.id.clone());
-        }
-        Ok(())
+        });
+        let _ = (url.set_username(""), url.set_password(None));
+        servers.push(url.into());
     }
-}
-
-impl Projection for Publisher {
-    const LONGEST_PAUSE: Duration = Duration::from_millis(15);
-
-    fn name(&self) -> &str {
-        "nats"
-    }
-
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: Checkpoint,
-        through: Position,
-    ) -> Result<Output, Error> {
-        let page = feed::read(ledger, from.position, through).await?;
-        // Going on from the break, and not from the start, gets past a chain that a duplicate keeps breaking.
-        let done = page.messages.iter().position(|message| Some(&message.id) == self.acknowledged.as_ref());
-        let publishing = self.publish(&page.messages[done.map_or(0, |last| last + 1)..]);
-        let published =
-            tokio::time::timeout(ACK_TIMEOUT * 2, publishing).await.unwrap_or_else(|late| Err(failed(late)));
-        published.inspect_err(|_| self.has_stream = false)?;
-        self.acknowledged = None;
-        Ok(Output { through: page.through, statements: Vec::new() })
-    }
+    Ok((servers, credentials))
 }
 
 fn failed(error: impl ToString) -> Error {

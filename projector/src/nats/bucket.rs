@@ -1,0 +1,95 @@
+//! The current token view, in the key-value bucket `token-ledger-view`.
+//!
+//! It copies rows of the view, and each only at its newest event. So a connection that changed many times since
+//! the last pass is written once, and a rebuild writes each connection once.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{
+    self,
+    message::PublishMessage,
+    stream::{self, DiscardPolicy},
+};
+use ledger::{Ledger, Position};
+use uuid::Uuid;
+
+use super::{
+    NatsSettings, failed,
+    outlet::{Outgoing, Outlet},
+};
+use crate::{
+    Error, ProjectionName,
+    checkpoint::Checkpoint,
+    runner::{Output, Projection},
+    to_json,
+    view::{self, Entry},
+};
+
+const BUCKET: &str = "token-ledger-view";
+
+pub(crate) struct Bucket(Outlet);
+
+impl Bucket {
+    /// A bucket is a stream of this shape. It is written as one, since a client's `put` waits for each key.
+    pub(super) fn new(jetstream: jetstream::Context, settings: &NatsSettings) -> Self {
+        let config = stream::Config {
+            name: format!("KV_{BUCKET}"),
+            subjects: vec![format!("$KV.{BUCKET}.>")],
+            num_replicas: settings.replicas,
+            max_messages_per_subject: 1,
+            discard: DiscardPolicy::New,
+            allow_rollup: true,
+            allow_direct: true,
+            deny_delete: true,
+            // Ids only chain the writes here, so the server need not remember them for long.
+            duplicate_window: Duration::from_secs(10),
+            ..Default::default()
+        };
+        Self(Outlet::new(jetstream, config))
+    }
+}
+
+impl Projection for Bucket {
+    const NAME: ProjectionName = ProjectionName::NatsView;
+    const LONGEST_REST: Duration = Duration::from_secs(5);
+
+    async fn project(
+        &mut self,
+        ledger: &Ledger,
+        from: Checkpoint,
+        through: Position,
+    ) -> Result<Output, Error> {
+        let (entries, through) = view::last_changed_in(ledger, from.position, through).await?;
+        let writes: Vec<_> = entries.iter().map(write).collect();
+        let sent = self.0.send(&writes, from.sequence).await?;
+        // Another writer's rows may be newer than these, which must so be read again.
+        if sent.count < writes.len() {
+            return Err(failed("something else wrote to the bucket"));
+        }
+        Ok(Output::new(Checkpoint { sequence: sent.sequence, ..from.at(through) }, Vec::new()))
+    }
+
+    async fn has_lost(&mut self, at: Checkpoint) -> Result<bool, Error> {
+        Ok(self.0.last_sequence().await? < at.sequence)
+    }
+
+    async fn resume(&mut self, _: &Ledger, at: Checkpoint) -> Result<Checkpoint, Error> {
+        let sequence = self.0.last_sequence().await?;
+        if sequence >= at.sequence {
+            return Ok(Checkpoint { sequence, ..at });
+        }
+        tracing::warn!("the NATS bucket has lost entries; writing all of them again");
+        Ok(Checkpoint { sequence, ..at.at(Position(0)) })
+    }
+}
+
+fn write(entry: &Entry) -> Outgoing {
+    Outgoing {
+        subject: format!("$KV.{BUCKET}.{}.{}", entry.tenant, entry.connection_id),
+        id: Uuid::new_v4().simple().to_string(),
+        message: match entry.status {
+            Some(_) => PublishMessage::build().payload(to_json(entry).into()),
+            None => PublishMessage::build().header("KV-Operation", "DEL"),
+        },
+    }
+}

@@ -1,0 +1,93 @@
+//! Writing to one JetStream stream, many messages at a time and yet strictly in order.
+
+use async_nats::{
+    connection::State,
+    jetstream::{
+        self,
+        context::{PublishError, PublishErrorKind},
+        message::PublishMessage,
+        stream::{self, Stream},
+    },
+};
+use tokio::time::timeout;
+
+use super::{ACK_TIMEOUT, failed};
+use crate::Error;
+
+/// How many messages await their acknowledgements at once.
+const WINDOW: usize = 1000;
+
+pub(super) struct Outlet {
+    jetstream: jetstream::Context,
+    config: stream::Config,
+}
+
+pub(super) struct Outgoing {
+    pub subject: String,
+    pub id: String,
+    pub message: PublishMessage,
+}
+
+/// How far a run of messages got.
+pub(super) struct Sent {
+    pub count: usize,
+    /// The stream's last sequence after them.
+    pub sequence: i64,
+}
+
+impl Outlet {
+    pub fn new(jetstream: jetstream::Context, config: stream::Config) -> Self {
+        Self { jetstream, config }
+    }
+
+    /// Makes the stream if it is missing, and never alters one that is there.
+    pub async fn open(&self) -> Result<Stream, Error> {
+        // Or the client would queue the request, and every retry of it.
+        if self.jetstream.client().connection_state() != State::Connected {
+            return Err(failed("not connected"));
+        }
+        let stream = self.jetstream.get_or_create_stream(self.config.clone()).await;
+        stream.map_err(|error| failed(format!("cannot open the stream {}: {error}", self.config.name)))
+    }
+
+    pub async fn last_sequence(&self) -> Result<i64, Error> {
+        Ok(self.open().await?.cached_info().state.last_sequence.cast_signed())
+    }
+
+    /// Appends to a stream that ends at `sequence`. Stops short where the stream turns out to end otherwise:
+    /// another writer came between, or a duplicate was not stored.
+    pub async fn send(&self, messages: &[Outgoing], sequence: i64) -> Result<Sent, Error> {
+        let mut sent = Sent { count: 0, sequence };
+        for window in messages.chunks(WINDOW) {
+            let result = timeout(ACK_TIMEOUT * 2, self.send_chained(window, &mut sent)).await;
+            match result.map_err(|_| failed("no acknowledgement came"))? {
+                Ok(()) => {}
+                Err(error) if is_broken_chain(&error) => break,
+                Err(error) => return Err(failed(format!("cannot publish to {}: {error}", self.config.name))),
+            }
+        }
+        Ok(sent)
+    }
+
+    /// Each message names the one before it, or the server would store those that follow a rejected one.
+    async fn send_chained(&self, window: &[Outgoing], sent: &mut Sent) -> Result<(), PublishError> {
+        let (mut acks, mut previous) = (Vec::with_capacity(window.len()), None);
+        for Outgoing { subject, id, message } in window {
+            let message = message.clone().message_id(id);
+            let message = match previous.replace(id) {
+                Some(previous) => message.expected_last_message_id(previous),
+                None => message.expected_last_sequence(sent.sequence.cast_unsigned()),
+            };
+            acks.push(self.jetstream.send_publish(subject.clone(), message).await?);
+        }
+        for ack in acks {
+            sent.sequence = sent.sequence.max(ack.await?.sequence.cast_signed());
+            sent.count += 1;
+        }
+        Ok(())
+    }
+}
+
+fn is_broken_chain(error: &PublishError) -> bool {
+    matches!(error.kind(), PublishErrorKind::WrongLastMessageId | PublishErrorKind::WrongLastSequence)
+}

@@ -1,0 +1,183 @@
+//! The feed, on the stream `TOKEN_LEDGER`.
+
+use std::time::Duration;
+
+use async_nats::jetstream::{
+    self,
+    message::PublishMessage,
+    stream::{self, RawMessageErrorKind, Stream},
+};
+use ledger::{Cursor, Ledger, Position, Sql, StoreError, Timestamp};
+
+use super::{
+    NatsSettings, failed,
+    outlet::{Outgoing, Outlet},
+};
+use crate::{
+    Error, ProjectionName,
+    checkpoint::Checkpoint,
+    feed::{self, Message, Selection},
+    runner::{Output, Projection},
+    to_json,
+};
+
+/// How often in a row another writer may come between before the pass is given up.
+const MAX_COLLISIONS: u32 = 5;
+
+pub(crate) struct Publisher {
+    outlet: Outlet,
+    /// The id of the last message that the stream was found to hold. Its position may have further parts.
+    found: Option<String>,
+}
+
+impl Publisher {
+    pub(super) fn new(jetstream: jetstream::Context, settings: &NatsSettings) -> Self {
+        let config = stream::Config {
+            name: "TOKEN_LEDGER".to_owned(),
+            subjects: vec!["token-ledger.>".to_owned()],
+            num_replicas: settings.replicas,
+            max_age: settings.retention,
+            max_bytes: settings.max_bytes.unwrap_or(-1),
+            ..Default::default()
+        };
+        Self { outlet: Outlet::new(jetstream, config), found: None }
+    }
+
+    /// Returns the stream's last sequence.
+    async fn publish(&self, mut messages: &[Outgoing], mut sequence: i64) -> Result<i64, Error> {
+        let mut collisions = 0;
+        loop {
+            let sent = self.outlet.send(messages, sequence).await?;
+            messages = &messages[sent.count..];
+            if messages.is_empty() {
+                return Ok(sent.sequence);
+            }
+            sequence = self.outlet.last_sequence().await?;
+            collisions = if sent.count == 0 { collisions + 1 } else { 0 };
+            if sequence < sent.sequence {
+                return Err(failed("the stream has lost messages"));
+            } else if collisions == MAX_COLLISIONS {
+                return Err(failed("something else keeps writing to the stream"));
+            }
+        }
+    }
+}
+
+impl Projection for Publisher {
+    const NAME: ProjectionName = ProjectionName::Nats;
+    const LONGEST_REST: Duration = Duration::from_millis(15);
+
+    async fn project(
+        &mut self,
+        ledger: &Ledger,
+        from: Checkpoint,
+        through: Position,
+    ) -> Result<Output, Error> {
+        let page = feed::read(ledger, from.position, through, &Selection::default()).await?;
+        let found = self.found.take();
+        let held = page.messages.iter().position(|message| Some(&message.id) == found.as_ref());
+        let new = &page.messages[held.map_or(0, |last| last + 1)..];
+        let outgoing: Vec<_> = new.iter().map(|message| outgoing(message, from)).collect();
+        let sequence = self.publish(&outgoing, from.sequence).await?;
+        Ok(Output::new(Checkpoint { sequence, ..from.at(page.through) }, Vec::new()))
+    }
+
+    async fn has_lost(&mut self, at: Checkpoint) -> Result<bool, Error> {
+        Ok(self.outlet.last_sequence().await? < at.sequence)
+    }
+
+    /// The stream is ahead of the checkpoint after a publisher's death or a restore of the database, and behind
+    /// it after a loss. Either way, the place to go on from is the last message that both have.
+    async fn resume(&mut self, ledger: &Ledger, at: Checkpoint) -> Result<Checkpoint, Error> {
+        self.found = None;
+        let stream = self.outlet.open().await?;
+        let sequence = stream.cached_info().state.last_sequence.cast_signed();
+        let (has_lost, is_repeating) = (sequence < at.sequence, at.position < at.repeat_through);
+        if sequence == at.sequence || (is_repeating && !has_lost) {
+            return Ok(Checkpoint { sequence, ..at });
+        }
+        let position = match last_shared(ledger, &stream, if has_lost { 0 } else { at.sequence }).await? {
+            Some((id, position)) if !is_repeating && (has_lost || position > at.position) => {
+                self.found = Some(id);
+                Position(position.0 - 1)
+            }
+            _ if has_lost => at.position.min(horizon(ledger, stream.cached_info().config.max_age).await?),
+            _ => at.position,
+        };
+        if has_lost {
+            tracing::warn!(after = position.0, "the NATS stream has lost messages; publishing them again");
+        }
+        Ok(Checkpoint { sequence, ..at.at(position) })
+    }
+}
+
+fn outgoing(message: &Message, at: Checkpoint) -> Outgoing {
+    // A stream remembers ids for minutes even when it is purged, and would drop what it was asked to take again.
+    let id = match message.data.position <= at.repeat_through {
+        true => format!("{}/{}", message.id, at.edition),
+        false => message.id.clone(),
+    };
+    Outgoing {
+        subject: message.subject.clone(),
+        id,
+        message: PublishMessage::build().payload(to_json(message).into()),
+    }
+}
+
+/// The id and position of the last message past a sequence whose event this ledger holds.
+async fn last_shared(
+    ledger: &Ledger,
+    stream: &Stream,
+    after: i64,
+) -> Result<Option<(String, Position)>, Error> {
+    let state = &stream.cached_info().state;
+    let (mut low, mut high) = ((after.cast_unsigned() + 1).max(state.first_sequence), state.last_sequence);
+    let (mut probe, mut last) = (high, None);
+    while low <= high {
+        match place_of(stream, probe).await? {
+            Some((id, at)) if holds(ledger, at).await? => (low, last) = (probe + 1, Some((id, at.position))),
+            foreign => {
+                if let Some((_, at)) = foreign.filter(|_| probe == state.last_sequence) {
+                    let position = at.position.0;
+                    tracing::warn!(
+                        position,
+                        "the NATS stream ends with an event that this ledger does not hold"
+                    );
+                }
+                high = probe - 1;
+            }
+        }
+        probe = low.midpoint(high);
+    }
+    Ok(last)
+}
+
+/// Nothing for a message that is gone, or is not one of the feed's.
+async fn place_of(stream: &Stream, sequence: u64) -> Result<Option<(String, Cursor)>, Error> {
+    match stream.get_raw_message(sequence).await {
+        Ok(stored) => Ok(feed::place_of(&stored.payload)),
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(failed(format!("cannot read the stream: {error}"))),
+    }
+}
+
+async fn holds(ledger: &Ledger, at: Cursor) -> Result<bool, StoreError> {
+    let sql =
+        Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?").bind(at.position).bind(at.event_id);
+    Ok(ledger.database().fetch_optional(sql).await?.is_some())
+}
+
+/// The last position whose messages a stream with this retention would have dropped by now anyway.
+async fn horizon(ledger: &Ledger, retention: Duration) -> Result<Position, StoreError> {
+    let cutoff = if retention.is_zero() { Timestamp::default() } else { ledger.now() - retention };
+    let (mut old, mut young) = (0, ledger.head().borrow().0 + 1);
+    while old + 1 < young {
+        let middle = i64::midpoint(old, young);
+        let sql = Sql::new("SELECT 1 FROM events WHERE position = ? AND at_ms < ?").bind(middle).bind(cutoff);
+        match ledger.database().fetch_optional(sql).await? {
+            Some(_) => old = middle,
+            None => young = middle,
+        }
+    }
+    Ok(Position(old))
+}

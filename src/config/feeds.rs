@@ -1,0 +1,150 @@
+//! The `[nats]` and `[owners.*]` tables.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ledger::{Owner, Tenant, Token};
+use projector::{
+    NatsCredentials, NatsSettings,
+    alerts::{Endpoint, EndpointSettings, Recipients},
+};
+use serde::Deserialize;
+use url::Url;
+
+use crate::client::is_loopback;
+
+const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+const DEFAULT_FALLBACK_OWNER: &str = "default";
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NatsTable {
+    url: Option<Token>,
+    user: Option<String>,
+    password: Option<Token>,
+    password_env: Option<String>,
+    password_file: Option<PathBuf>,
+    token: Option<Token>,
+    token_env: Option<String>,
+    token_file: Option<PathBuf>,
+    credentials_file: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
+    cert_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    replicas: Option<usize>,
+    #[serde(default, with = "humantime_serde")]
+    retention: Option<Duration>,
+    max_bytes: Option<i64>,
+}
+
+impl NatsTable {
+    /// The URL is empty if the table gives none.
+    pub fn settings(self, dir: &Path) -> Result<NatsSettings> {
+        let password = secret("password", self.password, self.password_env, self.password_file, dir)?;
+        let token = secret("token", self.token, self.token_env, self.token_file, dir)?;
+        let jwt = self.credentials_file.map(|file| read("credentials_file", &dir.join(file))).transpose()?;
+        let credentials = match (self.user, password, token, jwt) {
+            (None, None, None, None) => None,
+            (Some(user), Some(password), None, None) => Some(NatsCredentials::Password { user, password }),
+            (None, None, Some(token), None) => Some(NatsCredentials::Token(token)),
+            (None, None, None, Some(jwt)) => Some(NatsCredentials::Jwt(jwt.into())),
+            _ => bail!("user: give a user with a password, or a token, or a credentials_file"),
+        };
+        // The client reads these anew for each connection. Here a wrong path stops the start.
+        let readable = |key, file: Option<PathBuf>| {
+            file.map(|file| dir.join(file)).map(|path| read(key, &path).map(|_| path)).transpose()
+        };
+        let (certificate, key) =
+            (readable("cert_file", self.cert_file)?, readable("key_file", self.key_file)?);
+        ensure!(certificate.is_some() == key.is_some(), "cert_file: give both cert_file and key_file");
+        let replicas = self.replicas.unwrap_or(1);
+        ensure!((1..=5).contains(&replicas), "replicas: give 1 to 5");
+        ensure!(self.max_bytes.is_none_or(|bytes| bytes > 0), "max_bytes: give a positive number");
+        Ok(NatsSettings {
+            url: self.url.unwrap_or_else(|| "".into()),
+            credentials,
+            ca_file: readable("ca_file", self.ca_file)?,
+            client_certificate: certificate.zip(key),
+            replicas,
+            retention: self.retention.unwrap_or(DEFAULT_RETENTION),
+            max_bytes: self.max_bytes,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnerTable {
+    webhook_url: Token,
+    webhook_secret: Option<Token>,
+    webhook_secret_env: Option<String>,
+    webhook_secret_file: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
+    tenants: Option<Vec<Tenant>>,
+}
+
+impl OwnerTable {
+    fn endpoint(self, dir: &Path) -> Result<Endpoint> {
+        let url = Url::parse(self.webhook_url.expose()).context("webhook_url")?;
+        ensure!(
+            url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url),
+            "webhook_url: use https; plain http is only for loopback addresses"
+        );
+        let secret = secret(
+            "webhook_secret",
+            self.webhook_secret,
+            self.webhook_secret_env,
+            self.webhook_secret_file,
+            dir,
+        )?;
+        let secret = secret.context("set webhook_secret_env, webhook_secret_file or webhook_secret")?;
+        let private_roots = self.ca_file.map(|file| read("ca_file", &dir.join(file))).transpose()?;
+        Ok(Endpoint::new(EndpointSettings { url, secret, private_roots, tenants: self.tenants })?)
+    }
+}
+
+pub fn recipients(
+    owners: BTreeMap<Owner, OwnerTable>,
+    fallback: Option<Owner>,
+    dir: &Path,
+) -> Result<Recipients> {
+    if let Some(owner) = &fallback {
+        ensure!(owners.contains_key(owner), "fallback_owner: there is no [owners.{owner}]");
+    }
+    let fallback = fallback.or_else(|| DEFAULT_FALLBACK_OWNER.parse().ok());
+    let endpoints = owners.into_iter().map(|(owner, table)| {
+        let endpoint = table.endpoint(dir).with_context(|| format!("owners.{owner}"))?;
+        Ok((owner, endpoint.into()))
+    });
+    Ok(Recipients { endpoints: endpoints.collect::<Result<_>>()?, fallback })
+}
+
+/// From one of `KEY`, `KEY_env` and `KEY_file`. No error quotes a value, which may be a misplaced secret.
+fn secret(
+    key: &str,
+    inline: Option<Token>,
+    variable: Option<String>,
+    file: Option<PathBuf>,
+    dir: &Path,
+) -> Result<Option<Token>> {
+    match (inline, variable, file) {
+        (inline, None, None) => Ok(inline),
+        (None, Some(variable), None) => match env::var(variable) {
+            Ok(secret) if !secret.is_empty() => Ok(Some(secret.into())),
+            _ => Err(anyhow!("{key}_env: the environment variable that it names is empty or not set")),
+        },
+        (None, None, Some(file)) => {
+            Ok(Some(read(&format!("{key}_file"), &dir.join(file))?.trim_end().into()))
+        }
+        _ => bail!("{key}: keep only one of {key}, {key}_env and {key}_file"),
+    }
+}
+
+fn read(key: &str, path: &Path) -> Result<String> {
+    fs::read_to_string(path).with_context(|| format!("{key}: cannot read the file"))
+}
