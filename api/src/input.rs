@@ -8,11 +8,13 @@ use axum::{
     http::{StatusCode, request::Parts},
 };
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::problem::{Code, Problem, invalid};
 
 pub(crate) const MAX_BODY_BYTES: usize = 128 * 1024;
+pub(crate) const MAX_IMPORT_BYTES: usize = 4 << 20;
 const MAX_NOTE_BYTES: usize = 2000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -22,16 +24,8 @@ pub(crate) struct Body<T>(pub T);
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let bytes = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state))
-            .await
-            .map_err(|_| Code::RequestTimeout.because("The request's body did not arrive in time."))?
-            .map_err(|rejection| match rejection.status() {
-                StatusCode::PAYLOAD_TOO_LARGE => {
-                    Code::TooLarge.because("A request's body may be 128 KiB at most.")
-                }
-                _ => invalid("The request's body was cut off."),
-            })?;
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let bytes = body_bytes(request).await?;
         let json = match bytes.trim_ascii() {
             [] => b"{}",
             json @ [b'{', ..] => json,
@@ -47,6 +41,23 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         reader.end().map_err(not_json)?;
         Ok(Self(value))
     }
+}
+
+pub(crate) async fn body_bytes(request: Request) -> Result<Bytes, Problem> {
+    tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, &()))
+        .await
+        .map_err(|_| Code::RequestTimeout.because("The request's body did not arrive in time."))?
+        .map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Code::TooLarge.because("A request's body may be 128 KiB at most, and an import's 4 MiB.")
+            }
+            _ => invalid("The request's body was cut off."),
+        })
+}
+
+/// One part of a body, whose faults are not to fail the rest.
+pub(crate) fn part<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(value).map_err(|error| invalid(without_value(&error.to_string())))
 }
 
 pub(crate) struct Query<T>(pub T);

@@ -1,3 +1,5 @@
+mod bulk;
+
 use std::{
     sync::{Arc, Weak},
     time::Duration,
@@ -34,8 +36,15 @@ struct Handle {
     shared: Arc<Shared>,
     node: NodeId,
     writer: mpsc::Sender<Job>,
+    bulk_writer: mpsc::Sender<Job>,
     /// The writer, the follower and the upkeep, which end with the last clone.
     _tasks: JoinSet<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Prompt,
+    Bulk,
 }
 
 /// What the handle shares with the writer and the follower.
@@ -73,6 +82,7 @@ impl Ledger {
         let keyring = Keyring::open(&database, master).await?;
         let (follower, waiters) = mpsc::channel(QUEUE_LENGTH);
         let (writer, jobs) = mpsc::channel(QUEUE_LENGTH);
+        let (bulk_writer, bulk_jobs) = mpsc::channel(QUEUE_LENGTH);
         let shared = Arc::new(Shared {
             clock: if database.is_postgres() { Clock::remote() } else { Clock::Local },
             database,
@@ -84,10 +94,10 @@ impl Ledger {
         });
         let mut tasks = JoinSet::new();
         tasks.spawn(Follower::at_head(shared.clone()).await?.run(waiters));
-        tasks.spawn(Writer::new(shared.clone()).run(jobs));
+        tasks.spawn(Writer::new(shared.clone()).run(jobs, bulk_jobs));
         Ok(Self(Arc::new_cyclic(|handle| {
             tasks.spawn(upkeep(handle.clone(), shared.clone()));
-            Handle { shared, node: NodeId::generate(), writer, _tasks: tasks }
+            Handle { shared, node: NodeId::generate(), writer, bulk_writer, _tasks: tasks }
         })))
     }
 
@@ -234,6 +244,22 @@ impl Ledger {
     /// caller rereads and decides again. An error means that nothing was written: while that is not known,
     /// this keeps trying.
     pub async fn commit<A: Aggregate>(&self, draft: Draft<A>) -> Result<Option<Arc<Record<A>>>, StoreError> {
+        self.commit_in(Lane::Prompt, draft).await
+    }
+
+    /// The same, for one of very many commits: others do not queue behind it, and its record is not cached.
+    pub async fn commit_in_bulk<A: Aggregate>(
+        &self,
+        draft: Draft<A>,
+    ) -> Result<Option<Arc<Record<A>>>, StoreError> {
+        self.commit_in(Lane::Bulk, draft).await
+    }
+
+    async fn commit_in<A: Aggregate>(
+        &self,
+        lane: Lane,
+        draft: Draft<A>,
+    ) -> Result<Option<Arc<Record<A>>>, StoreError> {
         // Taken first: a rewind before this shows in the check below, and one after it takes the anchor away.
         let anchor = self.0.shared.cache.lock().seen();
         if draft.lets_a_token_leave() && self.is_halted().await? {
@@ -241,37 +267,45 @@ impl Ledger {
         }
         let (record, append) = draft.finish(anchor, self.keyring());
         let (record, append) = (Arc::new(record), Arc::new(append));
-        let result = Entry::new(record.clone(), append.stream.snapshot.len() + append.stream.sealed.len());
-        let is_accepted = match self.submit(&append, &result).await {
+        let stored_bytes = append.stream.snapshot.len() + append.stream.sealed.len();
+        let result = (lane == Lane::Prompt).then(|| Entry::new(record.clone(), stored_bytes));
+        let is_accepted = match self.submit(lane, &append, &result).await {
             Err(StoreError::Interrupted(cause)) => {
                 tracing::warn!(stream = %record.id, cause, "a commit's answer was lost; repeating it");
-                self.settle(&append, &result).await?
+                self.settle(lane, &append, &result).await?
             }
             answer => answer?,
         };
         Ok(is_accepted.then_some(record))
     }
 
-    async fn submit(&self, append: &Arc<Append>, result: &Entry) -> Result<bool, StoreError> {
+    async fn submit(
+        &self,
+        lane: Lane,
+        append: &Arc<Append>,
+        result: &Option<Entry>,
+    ) -> Result<bool, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0
-            .writer
-            .send(Job { append: append.clone(), result: result.clone(), reply })
-            .await
-            .map_err(stopped)?;
+        let queue = if lane == Lane::Bulk { &self.0.bulk_writer } else { &self.0.writer };
+        queue.send(Job { append: append.clone(), result: result.clone(), reply }).await.map_err(stopped)?;
         answer.await.map_err(stopped)?
     }
 
     /// Not finding the events would prove nothing, since the first try may still be on its way. Repeating it
     /// does: only one of the two can pass the version check.
-    async fn settle(&self, append: &Arc<Append>, result: &Entry) -> Result<bool, StoreError> {
+    async fn settle(
+        &self,
+        lane: Lane,
+        append: &Arc<Append>,
+        result: &Option<Entry>,
+    ) -> Result<bool, StoreError> {
         let Some(event) = append.events.first() else { return Ok(true) };
         let stored = Sql::new("SELECT 1 FROM events WHERE stream = ? AND version = ? AND id = ?")
             .bind(event.stream)
             .bind(event.version)
             .bind(event.id);
         loop {
-            let outcome = match self.submit(append, result).await {
+            let outcome = match self.submit(lane, append, result).await {
                 Ok(false) => self.database().fetch_optional(stored.clone()).await.map(|row| row.is_some()),
                 outcome => outcome,
             };

@@ -1,6 +1,6 @@
 //! Group commit: all the appends that are waiting go to the database as one batch, each with its own result.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, iter, sync::Arc};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -11,12 +11,13 @@ use crate::{
     store::{Append, Appended, Line},
 };
 
+/// From each of the two queues.
 const MAX_BATCH: usize = 256;
 
 pub(crate) struct Job {
     pub append: Arc<Append>,
-    /// The record that the append leads to.
-    pub result: Entry,
+    /// The record that the append leads to, if that is to be cached.
+    pub result: Option<Entry>,
     /// Whether the append was accepted.
     pub reply: oneshot::Sender<Result<bool, StoreError>>,
 }
@@ -31,9 +32,18 @@ impl Writer {
         Self { line: Line::new(shared.database.clone()), shared }
     }
 
-    pub async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
-        let mut waiting = Vec::new();
-        while jobs.recv_many(&mut waiting, MAX_BATCH).await > 0 {
+    /// Each batch takes from both queues, so neither can starve the other.
+    pub async fn run(mut self, mut prompt: mpsc::Receiver<Job>, mut bulk: mpsc::Receiver<Job>) {
+        loop {
+            let first = tokio::select! {
+                Some(job) = prompt.recv() => job,
+                Some(job) = bulk.recv() => job,
+                else => return,
+            };
+            let mut waiting = vec![first];
+            for queue in [&mut prompt, &mut bulk] {
+                waiting.extend(iter::from_fn(|| queue.try_recv().ok()).take(MAX_BATCH));
+            }
             while let Some(batch) = self.next_batch(&mut waiting) {
                 match self.append(&batch).await {
                     // One bad append must not fail the others.
@@ -98,7 +108,9 @@ impl Writer {
                     let at = Cursor { position, event_id: event.id };
                     cache.apply(Change { at, stream: event.stream, version: event.version });
                 }
-                cache.fill(result.clone(), position);
+                if let Some(result) = result {
+                    cache.fill(result.clone(), position);
+                }
             }
             cache.known().position < position
         });

@@ -11,6 +11,7 @@ mod breaker;
 mod contract;
 pub mod decide;
 mod driver;
+pub mod handover;
 pub mod provider;
 mod refusal;
 pub mod restore;
@@ -20,6 +21,6 @@ mod simulation;
 pub use crate::{
     answer::*,
     contract::*,
-    driver::{Connected, Offer, Precondition, Refresher, Stored},
+    driver::{Arrival, Connected, ImportMode, Imported, Offer, Precondition, Refresher, Stored},
     refusal::Refusal,
 };

@@ -2,6 +2,7 @@ use std::io;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
+use indicatif::{ProgressBar, ProgressFinish};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -34,8 +35,8 @@ enum Action {
     Events { name: String },
     /// Allow one more send of held tokens. If one was spent, its provider may revoke the grant
     Resolve(Resolve),
-    /// End a connection's standby
-    Activate { name: String },
+    /// End the standby of one connection, or of many
+    Activate(Activate),
     /// Revoke a connection, here and at its provider
     Revoke {
         name: String,
@@ -88,6 +89,28 @@ struct Resolve {
     note: Option<String>,
 }
 
+#[derive(Args)]
+#[command(group = ArgGroup::new("which").required(true).multiple(true))]
+struct Activate {
+    #[arg(group = "which", conflicts_with_all = ["all", "provider", "owner", "handed_over", "dry_run"])]
+    name: Option<String>,
+    /// Every connection of the tenant that is on standby
+    #[arg(long, group = "which")]
+    all: bool,
+    /// Those of this provider
+    #[arg(long, group = "which")]
+    provider: Option<String>,
+    /// Those of this owner
+    #[arg(long, group = "which")]
+    owner: Option<String>,
+    /// Also those that were handed over. If their new home has used their tokens, that can revoke the grants
+    #[arg(long)]
+    handed_over: bool,
+    /// Only count them
+    #[arg(long)]
+    dry_run: bool,
+}
+
 impl Connections {
     pub async fn run(self) -> Result<()> {
         let (client, output) = (self.remote.client()?, self.output);
@@ -113,7 +136,8 @@ impl Connections {
                 act(&name, "refresh", json!({})).await?;
                 client.get(&["connections", &name], &[]).await?
             }
-            Action::Activate { name } => act(&name, "activate", json!({})).await?,
+            Action::Activate(Activate { name: Some(name), .. }) => act(&name, "activate", json!({})).await?,
+            Action::Activate(many) => activate_many(&client, many).await?,
             Action::Revoke { name, reason } => act(&name, "revoke", json!({ "reason": reason })).await?,
             Action::Delete { name, no_revoke } => {
                 let query = [("revoke", no_revoke.then_some("false"))];
@@ -131,6 +155,26 @@ async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
     let items =
         client.list(&["connections"], &query.map(|(key, value)| (key, value.as_deref())), *limit).await?;
     output.list(&items, &["name", "provider", "owner", "status", "generation", "expires_at"])
+}
+
+async fn activate_many(
+    client: &Client,
+    Activate { all, provider, owner, handed_over, dry_run, .. }: Activate,
+) -> Result<Value> {
+    let mut body = json!({ "all": all, "provider": provider, "owner": owner, "handed_over": handed_over, "dry_run": dry_run });
+    let (mut activated, mut skipped) = (0, 0);
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    loop {
+        let mut page = client.post(&["activate"], &body).await?;
+        activated += page["activated"].as_u64().unwrap_or_default();
+        skipped += page["skipped"].as_u64().unwrap_or_default();
+        spinner.set_message(format!("{activated} connections"));
+        body["cursor"] = page["next"].take();
+        if body["cursor"].is_null() {
+            let label = if dry_run { "would_activate" } else { "activated" };
+            return Ok(json!({ label: activated, "skipped_as_handed_over": skipped }));
+        }
+    }
 }
 
 async fn resolve_many(

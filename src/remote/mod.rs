@@ -13,7 +13,7 @@ pub enum Command {
     /// Get a user's consent in a browser, and store the connection
     Connect(connect::Connect),
     /// Create connections from a CSV or JSON lines file
-    Import(import::Import),
+    Import(Box<import::Import>),
     /// Show a connection's history as a timeline
     Replay(replay::Replay),
     /// Say whose a token is, who received it and what became of it. The token is read from standard input

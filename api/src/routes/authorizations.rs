@@ -68,7 +68,7 @@ enum Scopes {
 }
 
 impl Authorization {
-    fn into_offer(self, now: Timestamp) -> Result<Offer, Problem> {
+    pub fn into_offer(self, now: Timestamp) -> Result<Offer, Problem> {
         let scopes = self.scopes.map(|scopes| match scopes {
             Scopes::List(list) => list,
             Scopes::Text(text) => text.split_whitespace().map(str::to_owned).collect(),

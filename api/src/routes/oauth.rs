@@ -1,3 +1,206 @@
-pub(super) fn routes() -> super::Routes {
-    super::Routes::new()
+//! `POST /oauth/token`: RFC 6749's refresh grant, with a connection's name in place of a refresh token.
+
+use std::{collections::HashMap, time::Duration};
+
+use axum::{
+    Json,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use ledger::{Actor, Role, words};
+use serde::Serialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Routes, tokens::access_token};
+use crate::{
+    App, Shared,
+    auth::Service,
+    input::{Segment, body_bytes},
+    problem::{Code, Problem, invalid},
+};
+
+/// For a connection that is held or on standby, which only a person can end.
+const OPERATOR_WAIT: Duration = Duration::from_secs(30);
+/// The reply's own fields, and those that libraries would act on, which `extra` must not stand in for.
+const RESERVED: [&str; 8] =
+    ["access_token", "token_type", "expires_in", "expires_at", "refresh_token", "scope", "id_token", "error"];
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(token))
+}
+
+words!(GrantType {
+    RefreshToken = "refresh_token",
+});
+
+#[derive(ToSchema)]
+struct RefreshGrant {
+    #[expect(dead_code, reason = "it has one value, which the OpenAPI document must show")]
+    grant_type: GrantType,
+    /// A connection's name or id.
+    refresh_token: String,
+    /// An API key's id, unless it is sent by HTTP Basic.
+    client_id: Option<String>,
+    /// That key.
+    client_secret: Option<String>,
+}
+
+impl RefreshGrant {
+    fn read(headers: &HeaderMap, body: &[u8]) -> Result<Self, OAuthError> {
+        let mut form = HashMap::new();
+        for (field, value) in form_urlencoded::parse(body).filter(|(_, value)| !value.is_empty()) {
+            if form.insert(field, value).is_some() {
+                return Err(invalid("A parameter is given twice.").into());
+            }
+        }
+        let mut take = |field: &str| form.remove(field).map(String::from);
+        let missing =
+            |field| invalid(format!("Send `{field}` in an application/x-www-form-urlencoded body."));
+        let grant_type = take("grant_type").ok_or_else(|| missing("grant_type"))?.parse();
+        let grant_type = grant_type
+            .map_err(|_| ErrorCode::UnsupportedGrantType.because("The only grant_type is refresh_token."))?;
+        let (client_id, client_secret) = match basic(headers) {
+            Some((id, key)) => (Some(id), Some(key)),
+            None => (take("client_id"), take("client_secret")),
+        };
+        let refresh_token = take("refresh_token").ok_or_else(|| missing("refresh_token"))?;
+        Ok(Self { grant_type, refresh_token, client_id, client_secret })
+    }
+
+    async fn caller(&self, app: &App) -> Result<Service, OAuthError> {
+        let unknown = || {
+            ErrorCode::InvalidClient
+                .because("Send an API key's id as client_id, and the key as client_secret.")
+        };
+        let (id, key) = self.client_id.as_ref().zip(self.client_secret.as_ref()).ok_or_else(unknown)?;
+        let caller = Service::authenticate(app, key, None).await?;
+        match caller.role {
+            _ if id.parse().ok().map(Actor::Key) != Some(caller.actor) => Err(unknown()),
+            Role::Auditor => Err(ErrorCode::UnauthorizedClient.because("An auditor key gets no tokens.")),
+            _ => Ok(caller),
+        }
+    }
+}
+
+/// Both halves are form-encoded before they are joined (RFC 6749, section 2.3.1).
+fn basic(headers: &HeaderMap) -> Option<(String, String)> {
+    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let pair =
+        BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("Basic"))?;
+    let (id, key) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    let decode = |half: &str| Some(form_urlencoded::parse(half.as_bytes()).next()?.0.into_owned());
+    decode(id).zip(decode(key))
+}
+
+#[derive(Serialize, ToSchema)]
+struct OAuthToken<'a> {
+    access_token: &'a str,
+    token_type: &'a str,
+    /// Left out if the token is not known to expire.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_in: Option<u64>,
+    /// The one in the request.
+    refresh_token: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<String>,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    extra: Map<String, Value>,
+}
+
+/// Get an access token, as an OAuth library does
+///
+/// The client's id and secret are an API key's id and the key, and the refresh token is a connection's name.
+#[utoipa::path(post, path = "/oauth/token", operation_id = "oauth_token",
+    request_body(content = RefreshGrant, content_type = "application/x-www-form-urlencoded"),
+    responses((status = 200, body = OAuthToken), (status = 400, body = OAuthError),
+        (status = 401, body = OAuthError), (status = 503, body = OAuthError)))]
+async fn token(State(app): Shared, headers: HeaderMap, request: Request) -> Result<Response, OAuthError> {
+    let grant = RefreshGrant::read(&headers, &body_bytes(request).await?)?;
+    let caller = grant.caller(&app).await?;
+    let record = app.connection(&caller.tenant, &Segment(grant.refresh_token.clone())).await?;
+    if record.state.tokens.bound {
+        return Err(invalid("This token needs DPoP proofs. Use POST /v1/connections/{name}/proof.").into());
+    }
+    let record = app
+        .refresher
+        .token_for_library(record, caller.actor, app.caller_wait)
+        .await
+        .map_err(Problem::from)?;
+
+    let tokens = &record.state.tokens;
+    let mut extra = record.secrets.details.extra.clone();
+    extra.retain(|field, _| !RESERVED.contains(&field.as_str()));
+    let reply = OAuthToken {
+        access_token: access_token(&record).map_err(Problem::from)?,
+        token_type: "Bearer",
+        // Some libraries take 0 to mean that it never expires.
+        expires_in: tokens.expires_at.map(|expires_at| expires_at.since(app.ledger.now()).as_secs().max(1)),
+        refresh_token: &grant.refresh_token,
+        scope: tokens.scopes.as_ref().map(|scopes| scopes.join(" ")).filter(|scope| !scope.is_empty()),
+        extra,
+    };
+    Ok(([(header::PRAGMA, "no-cache")], Json(reply)).into_response())
+}
+
+words!(ErrorCode {
+    InvalidRequest = "invalid_request",
+    InvalidClient = "invalid_client",
+    InvalidGrant = "invalid_grant",
+    UnauthorizedClient = "unauthorized_client",
+    UnsupportedGrantType = "unsupported_grant_type",
+    TemporarilyUnavailable = "temporarily_unavailable",
+});
+
+impl ErrorCode {
+    fn because(self, description: impl Into<String>) -> OAuthError {
+        OAuthError { error: self, error_description: description.into(), retry_after: None }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct OAuthError {
+    error: ErrorCode,
+    error_description: String,
+    #[serde(skip)]
+    retry_after: Option<Duration>,
+}
+
+impl From<Problem> for OAuthError {
+    /// On `invalid_grant` applications sign the user out, so it is kept for when nothing else can help.
+    fn from(Problem { code, detail, retry_after, .. }: Problem) -> Self {
+        match code {
+            Code::ReauthorizationRequired | Code::NotFound => ErrorCode::InvalidGrant.because(detail),
+            Code::Unauthorized => ErrorCode::InvalidClient.because(detail),
+            Code::InvalidRequest | Code::TooLarge | Code::RequestTimeout => {
+                ErrorCode::InvalidRequest.because(detail)
+            }
+            _ => Self {
+                retry_after: retry_after.or(Some(OPERATOR_WAIT)),
+                ..ErrorCode::TemporarilyUnavailable.because(format!("{code}: {detail}"))
+            },
+        }
+    }
+}
+
+impl IntoResponse for OAuthError {
+    fn into_response(self) -> Response {
+        match (self.error, self.retry_after) {
+            (ErrorCode::InvalidClient, _) => {
+                let challenge = HeaderValue::from_static("Basic realm=\"token-ledger\"");
+                (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], Json(self))
+                    .into_response()
+            }
+            (_, Some(wait)) => {
+                let seconds = (wait.as_secs_f64().ceil() as u64).max(1);
+                (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, seconds)], Json(self))
+                    .into_response()
+            }
+            (_, None) => (StatusCode::BAD_REQUEST, Json(self)).into_response(),
+        }
+    }
 }

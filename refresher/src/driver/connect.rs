@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use futures_util::future::try_join_all;
 use ledger::{
-    Actor, AttemptId, Claim, Connection, ConnectionId, Details, Event, Fingerprint, Name, Owner,
+    Actor, AttemptId, Claim, Connection, ConnectionId, Details, Draft, Event, Fingerprint, Name, Owner,
     ProviderName, Record, ReplaySource, Secrets, Tenant, Timestamp, Token, TokenSet, Version,
 };
 
@@ -58,6 +59,28 @@ pub enum Connected {
     Unchanged(Stored),
 }
 
+/// What storing an offer would do to its connection.
+pub(super) struct Proposal {
+    pub draft: Draft<Connection>,
+    pub novelty: Novelty,
+}
+
+impl Proposal {
+    /// The refresh token that must be vetted and claimed before the draft is committed.
+    pub fn new_token(&self) -> Option<Fingerprint> {
+        self.draft.state().tokens.refresh.filter(|_| self.novelty == Novelty::New)
+    }
+}
+
+pub(super) enum Vetted {
+    Free(Claim),
+    /// The token turned up in a newer state of the target itself, as when two equal requests race.
+    Overtaken,
+    Spent {
+        sighting: usize,
+    },
+}
+
 impl Refresher {
     pub async fn connect(
         &self,
@@ -72,9 +95,8 @@ impl Refresher {
             if !precondition.holds(existing.as_ref().map(|record| record.version)) {
                 return Err(Refusal::PreconditionFailed);
             }
-            let blank =
-                || Arc::new(Record::new(ConnectionId::generate(), tenant.clone(), Some(name.clone())));
-            if let Some(connected) = self.try_connect(existing.unwrap_or_else(blank), offer, by).await? {
+            let record = existing.unwrap_or_else(|| blank(tenant, name));
+            if let Some(connected) = self.try_connect(record, offer, by).await? {
                 return Ok(connected);
             }
             self.ledger.catch_up().await?;
@@ -88,10 +110,31 @@ impl Refresher {
         offer: &Offer,
         by: Actor,
     ) -> Result<Option<Connected>, Refusal> {
+        let Some(mut proposal) = self.propose(&record, offer, by)? else {
+            return Ok(Some(Connected::Unchanged(record)));
+        };
+        if let Some(token) = proposal.new_token() {
+            proposal.draft.claim = self.claim(&record, token, by).await?;
+            if proposal.draft.claim.is_none() {
+                return Ok(None);
+            }
+        }
+        let connected =
+            if record.version == Version(0) { Connected::Created } else { Connected::Reauthorized };
+        Ok(self.commit(proposal.draft).await?.map(connected))
+    }
+
+    /// Applies the rules that concern this connection alone. Nothing, if the offer only repeats what it has.
+    pub(super) fn propose(
+        &self,
+        record: &Stored,
+        offer: &Offer,
+        by: Actor,
+    ) -> Result<Option<Proposal>, Refusal> {
         let provider = self.upstream(&offer.provider).map_err(|_| self.unknown_provider())?.provider;
         let (keyring, now, before) = (self.ledger.keyring(), self.ledger.now(), &record.state);
         let mut secrets = Secrets::default();
-        secrets.details = details(offer, &record);
+        secrets.details = details(offer, record);
         provider.check(&secrets.details, offer.proof_key.as_ref()).map_err(Refusal::Invalid)?;
 
         let mut hold = |token: &Option<Token>| {
@@ -109,14 +152,10 @@ impl Refresher {
         let has_same_settings = (&offer.provider, &owner, client, proof_key)
             == (&before.provider, &before.owner, before.authorization.client, before.authorization.proof_key)
             && (&new.params, &new.refresh_params) == (&old.params, &old.refresh_params);
-        let claim = match (self.situation(before).novelty(origin, has_same_settings)?, refresh) {
-            (Novelty::Repeated, _) => return Ok(Some(Connected::Unchanged(record))),
-            (Novelty::New, Some(token)) => match self.claim(&record, token, by).await? {
-                None => return Ok(None),
-                claim => claim,
-            },
-            (Novelty::New, None) | (Novelty::Amended, _) => None,
-        };
+        let novelty = self.situation(before).novelty(origin, has_same_settings)?;
+        if novelty == Novelty::Repeated {
+            return Ok(None);
+        }
 
         // An access token that cannot be refreshed is served until it is said to have expired.
         let assumed_expiry = refresh.map(|_| now + provider.contract().default_lifetime);
@@ -139,37 +178,26 @@ impl Refresher {
             standby: offer.standby,
             by,
         }]);
-        draft.claim = claim;
         *draft.secrets() = secrets;
-        let connected =
-            if record.version == Version(0) { Connected::Created } else { Connected::Reauthorized };
-        Ok(self.commit(draft).await?.map(connected))
+        Ok(Some(Proposal { draft, novelty }))
     }
 
-    /// Makes sure that no connection of the tenant has, or has spent, this refresh token. Nothing, if the token
-    /// turns up in a newer state of the target itself, as when two equal requests race.
+    /// Nothing, if the target has changed since it was read.
     async fn claim(&self, target: &Stored, token: Fingerprint, by: Actor) -> Result<Option<Claim>, Refusal> {
         let sightings = self.ledger.sightings(token).await?;
         if !sightings.is_empty() {
             // The holder may have got the token only after this request caught up.
             self.ledger.catch_up().await?;
         }
-        for &(id, version) in sightings.iter().rev() {
-            let holder = self.ledger.reread::<Connection>(id).await?;
-            if holder.name == target.name && (holder.id, holder.version) != (target.id, target.version) {
-                return Ok(None);
-            }
-            match decide::custody(&holder.state, token) {
-                Custody::Released => {}
-                Custody::Holds => return Err(Refusal::TokenInUse),
-                Custody::Ended => return Err(Refusal::ReauthorizationRequired),
-                Custody::Replaced => {
-                    self.record_replay(holder, token, version, by).await?;
-                    return Err(Refusal::TokenAlreadySpent);
-                }
+        let holders = try_join_all(sightings.iter().map(|&(id, _)| self.ledger.reread(id))).await?;
+        match vet(target, token, &holders)? {
+            Vetted::Free(claim) => Ok(Some(claim)),
+            Vetted::Overtaken => Ok(None),
+            Vetted::Spent { sighting } => {
+                self.record_replay(holders[sighting].clone(), token, sightings[sighting].1, by).await?;
+                Err(Refusal::TokenAlreadySpent)
             }
         }
-        Ok(Some(Claim { token, sightings: sightings.len() }))
     }
 
     async fn record_replay(
@@ -203,6 +231,27 @@ impl Refresher {
             "provider: the server's config has no such [providers.*] table (it has: {known})"
         ))
     }
+}
+
+/// Makes sure that no connection of the tenant has, or has spent, this refresh token. `holders` has the
+/// connection of each sighting of it, oldest first.
+pub(super) fn vet(target: &Stored, token: Fingerprint, holders: &[Stored]) -> Result<Vetted, Refusal> {
+    for (sighting, holder) in holders.iter().enumerate().rev() {
+        if holder.name == target.name && (holder.id, holder.version) != (target.id, target.version) {
+            return Ok(Vetted::Overtaken);
+        }
+        match decide::custody(&holder.state, token) {
+            Custody::Released => {}
+            Custody::Holds => return Err(Refusal::TokenInUse),
+            Custody::Ended => return Err(Refusal::ReauthorizationRequired),
+            Custody::Replaced => return Ok(Vetted::Spent { sighting }),
+        }
+    }
+    Ok(Vetted::Free(Claim { token, sightings: holders.len() }))
+}
+
+pub(super) fn blank(tenant: &Tenant, name: &Name) -> Stored {
+    Arc::new(Record::new(ConnectionId::generate(), tenant.clone(), Some(name.clone())))
 }
 
 fn details(offer: &Offer, record: &Stored) -> Details {

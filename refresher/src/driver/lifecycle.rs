@@ -45,6 +45,24 @@ impl Refresher {
         self.update(record, |situation, draft| situation.activate(by).map(|event| draft.extend(event))).await
     }
 
+    /// For one of very many. Nothing, if the connection is no longer on standby, or has just been handed over.
+    pub async fn activate_in_bulk(
+        &self,
+        mut record: Stored,
+        by: Actor,
+    ) -> Result<Option<Stored>, StoreError> {
+        let was_handed_over = record.state.handed_over;
+        while record.state.handed_over == was_handed_over
+            && let Ok(Some(event)) = self.situation(&record.state).activate(by)
+        {
+            match self.commit_in_bulk(record.draft(self.ledger.now()).with([event])).await? {
+                None => record = self.ledger.reread(record.id).await?,
+                activated => return Ok(activated),
+            }
+        }
+        Ok(None)
+    }
+
     /// Allows one more send of a token in doubt. The sweep then makes it.
     pub async fn allow_resend(
         &self,

@@ -4,7 +4,9 @@ mod ahead;
 mod attempt;
 mod connect;
 mod gate;
+mod import;
 mod lifecycle;
+mod oauth_client;
 mod save;
 mod serve;
 mod spool;
@@ -24,8 +26,11 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::connect::{Connected, Offer, Precondition};
 use self::{ahead::InUse, gate::Gate, spool::Spool, turns::Turns};
+pub use self::{
+    connect::{Connected, Offer, Precondition},
+    import::{Arrival, ImportMode, Imported},
+};
 use crate::{Contract, Refusal, decide::Situation, provider::Provider};
 
 /// A connection as the ledger last had it.
@@ -143,6 +148,11 @@ impl Refresher {
     async fn commit(&self, mut draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
         draft.due = self.due(draft.state());
         self.ledger.commit(draft).await
+    }
+
+    async fn commit_in_bulk(&self, mut draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
+        draft.due = self.due(draft.state());
+        self.ledger.commit_in_bulk(draft).await
     }
 
     /// Lets `decide` add to a draft and commits that, deciding again whenever another commit comes first.

@@ -1,0 +1,67 @@
+//! Reading many connections with one query. All of it bypasses the cache, which is for the connections in use.
+
+use uuid::Uuid;
+
+use crate::{Connection, ConnectionId, Fingerprint, Ledger, Name, Record, Sql, StoreError, Tenant};
+
+impl Ledger {
+    /// Those of these names that are taken, in no order.
+    pub async fn find_all(
+        &self,
+        tenant: &Tenant,
+        names: &[&Name],
+    ) -> Result<Vec<Record<Connection>>, StoreError> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names = names.iter().map(|name| [name.as_str().into()]);
+        // A probe for each: given an `IN`, a planner that has not counted a new tenant's rows scans them all.
+        let sql = Sql::new("WITH wanted (name) AS (")
+            .values(names)
+            .push(") SELECT (SELECT id FROM streams WHERE tenant = ? AND name = wanted.name) FROM wanted");
+        let rows = self.database().fetch(sql.bind(tenant.as_str())).await?;
+        let ids: Vec<Option<Uuid>> = rows.iter().map(|row| row.get(0)).collect::<Result<_, _>>()?;
+        self.get_all(&ids.into_iter().flatten().map(Into::into).collect::<Vec<_>>()).await
+    }
+
+    /// One page of a tenant's connections, in order of name.
+    pub async fn named_after(
+        &self,
+        tenant: &Tenant,
+        after: Option<&Name>,
+        limit: u32,
+    ) -> Result<Vec<Record<Connection>>, StoreError> {
+        let (page, after) =
+            ("AND tenant = ? AND name > ? ORDER BY name LIMIT ?", after.map_or("", Name::as_str));
+        self.scan(|sql| sql.push(page).bind(tenant.as_str()).bind(after).bind(i64::from(limit))).await
+    }
+
+    /// In order of id.
+    pub async fn get_all(&self, ids: &[ConnectionId]) -> Result<Vec<Record<Connection>>, StoreError> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids = ids.iter().map(|&id| [id.into()]);
+        self.scan(|sql| sql.push("AND id IN (").values(ids).push(") ORDER BY id")).await
+    }
+
+    /// The connection of each event that brought one of these refresh tokens, oldest first.
+    pub async fn all_sightings(
+        &self,
+        tokens: &[Fingerprint],
+    ) -> Result<Vec<(Fingerprint, ConnectionId)>, StoreError> {
+        if tokens.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = Sql::new("SELECT refresh_fingerprint, stream FROM events WHERE refresh_fingerprint IN (")
+            .values(tokens.iter().map(|token| [token.0.into()]))
+            .push(") ORDER BY position");
+        let rows = self.database().fetch(sql).await?;
+        let sightings = rows.iter().map(|row| {
+            let token = row.get::<&[u8]>(0)?.try_into();
+            let token = token.map_err(|_| StoreError::Damaged("a fingerprint is cut short".to_owned()))?;
+            Ok((Fingerprint(token), row.get::<Uuid>(1)?.into()))
+        });
+        sightings.collect()
+    }
+}

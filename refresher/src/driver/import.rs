@@ -1,0 +1,172 @@
+//! Storing many authorizations by the rules of [`Refresher::connect`], with a few queries for them all.
+//!
+//! A spent token is refused, but is no evidence of a replay: old files are expected to be run again.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures_util::future::join_all;
+use ledger::{Actor, Fingerprint, Name, Status, StoreError, Tenant, Version};
+
+use super::{
+    Offer, Refresher, Stored,
+    connect::{Proposal, Vetted, blank, vet},
+};
+use crate::{Refusal, decide::Novelty};
+
+pub struct Arrival {
+    pub tenant: Tenant,
+    pub name: Name,
+    pub offer: Offer,
+}
+
+#[derive(Clone, Copy)]
+pub struct ImportMode {
+    pub dry_run: bool,
+    /// A connection that is on standby takes newer tokens, and stays on standby.
+    pub update_standby: bool,
+}
+
+pub enum Imported {
+    Created,
+    Updated,
+    /// The connection has this token, or had it once.
+    Unchanged,
+}
+
+type Outcome = Result<Imported, Refusal>;
+
+/// An arrival that would change its connection.
+struct Candidate {
+    index: usize,
+    target: Stored,
+    proposal: Proposal,
+}
+
+impl ImportMode {
+    fn may_change(self, target: &Stored) -> bool {
+        target.version == Version(0) || (self.update_standby && target.state.status() == Status::Standby)
+    }
+}
+
+impl Refresher {
+    /// An outcome for each arrival, in order. A name that has other tokens is a `PreconditionFailed`.
+    pub async fn import(
+        &self,
+        mut arrivals: Vec<Arrival>,
+        mode: ImportMode,
+        by: Actor,
+    ) -> Result<Vec<Outcome>, StoreError> {
+        let mut outcomes = refuse_repeats(&arrivals);
+        // Only an arrival that lost to another commit needs a further round.
+        while outcomes.iter().any(Option::is_none) {
+            let open: Vec<_> = (0..arrivals.len()).filter(|&index| outcomes[index].is_none()).collect();
+            let targets = self.targets(open.iter().map(|&index| &arrivals[index]).collect()).await?;
+            let mut candidates = Vec::with_capacity(open.len());
+            for (index, target) in open.into_iter().zip(targets) {
+                let offer = &mut arrivals[index].offer;
+                offer.standby |= target.state.standby;
+                match self.propose(&target, offer, by) {
+                    Ok(Some(proposal)) if proposal.novelty == Novelty::New || mode.may_change(&target) => {
+                        candidates.push(Candidate { index, target, proposal });
+                    }
+                    // Each of these says that the connection knows the token, whatever has changed since.
+                    Ok(_) | Err(Refusal::TokenAlreadySpent | Refusal::ReauthorizationRequired) => {
+                        outcomes[index] = Some(Ok(Imported::Unchanged));
+                    }
+                    Err(refusal) => outcomes[index] = Some(Err(refusal)),
+                }
+            }
+
+            let holders = &self.holders(&candidates).await?;
+            let taken_in = candidates
+                .into_iter()
+                .map(async |candidate| (candidate.index, self.take_in(candidate, holders, mode).await));
+            for (index, outcome) in join_all(taken_in).await {
+                if let Err(Refusal::Store(error)) = outcome {
+                    return Err(error);
+                }
+                outcomes[index] = outcome.transpose();
+            }
+        }
+        Ok(outcomes.into_iter().flatten().collect())
+    }
+
+    /// The connection that each arrival names, or a blank one.
+    async fn targets(&self, arrivals: Vec<&Arrival>) -> Result<Vec<Stored>, StoreError> {
+        let mut names: HashMap<&Tenant, Vec<&Name>> = HashMap::new();
+        for arrival in &arrivals {
+            names.entry(&arrival.tenant).or_default().push(&arrival.name);
+        }
+        let mut found = HashMap::new();
+        for (tenant, names) in names {
+            let records = self.ledger.find_all(tenant, &names).await?;
+            found.extend(records.into_iter().map(|record| ((tenant, record.name.clone()), Arc::new(record))));
+        }
+        let targets = arrivals.iter().map(|Arrival { tenant, name, .. }| {
+            found.remove(&(tenant, Some(name.clone()))).unwrap_or_else(|| blank(tenant, name))
+        });
+        Ok(targets.collect())
+    }
+
+    /// The connection of each sighting of the candidates' tokens.
+    async fn holders(
+        &self,
+        candidates: &[Candidate],
+    ) -> Result<HashMap<Fingerprint, Vec<Stored>>, StoreError> {
+        let tokens: Vec<_> =
+            candidates.iter().filter_map(|candidate| candidate.proposal.new_token()).collect();
+        let sightings = self.ledger.all_sightings(&tokens).await?;
+        let ids: HashSet<_> = sightings.iter().map(|&(_, id)| id).collect();
+        let records = self.ledger.get_all(&Vec::from_iter(ids)).await?;
+        let records: HashMap<_, _> =
+            records.into_iter().map(|record| (record.id, Arc::new(record))).collect();
+        let mut holders: HashMap<_, Vec<_>> = HashMap::new();
+        for (token, id) in sightings {
+            let holder = records.get(&id).ok_or_else(|| StoreError::Damaged(format!("{id} has no row")))?;
+            holders.entry(token).or_default().push(holder.clone());
+        }
+        Ok(holders)
+    }
+
+    /// Nothing, if another commit came first.
+    async fn take_in(
+        &self,
+        Candidate { target, mut proposal, .. }: Candidate,
+        holders: &HashMap<Fingerprint, Vec<Stored>>,
+        mode: ImportMode,
+    ) -> Result<Option<Imported>, Refusal> {
+        if let Some(token) = proposal.new_token() {
+            let holders = holders.get(&token).map(Vec::as_slice).unwrap_or_default();
+            if holders.iter().any(|holder| holder.id == target.id) {
+                return Ok(Some(Imported::Unchanged));
+            }
+            match vet(&target, token, holders)? {
+                Vetted::Free(claim) => proposal.draft.claim = Some(claim),
+                Vetted::Overtaken => return Ok(None),
+                Vetted::Spent { .. } => return Err(Refusal::TokenAlreadySpent),
+            }
+        }
+        if !mode.may_change(&target) {
+            return Err(Refusal::PreconditionFailed);
+        }
+        let imported = if target.version == Version(0) { Imported::Created } else { Imported::Updated };
+        let is_stored = mode.dry_run || self.commit_in_bulk(proposal.draft).await?.is_some();
+        Ok(is_stored.then_some(imported))
+    }
+}
+
+/// The first arrival with a name or a token has it. Left to the commits, this would not show in a dry run.
+fn refuse_repeats(arrivals: &[Arrival]) -> Vec<Option<Outcome>> {
+    let (mut names, mut tokens) = (HashSet::new(), HashSet::new());
+    let outcomes = arrivals.iter().map(|Arrival { tenant, name, offer }| {
+        if !names.insert((tenant, name)) {
+            return Some(Err(Refusal::Invalid("name: an earlier item has this name too".to_owned())));
+        }
+        let token = offer.refresh_token.as_ref()?.expose();
+        (!tokens.insert((tenant, token))).then_some(Err(Refusal::TokenInUse))
+    });
+    outcomes.collect()
+}

@@ -1,0 +1,67 @@
+//! Giving connections up to another system. Once one is on standby no attempt can begin, since beginning is a
+//! commit; what remains is to hear from those that already have.
+
+use std::time::Duration;
+
+use ledger::{Actor, Connection, Event, Ledger, StoreError, Timestamp};
+use serde::Serialize;
+
+use crate::Stored;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Why a connection's tokens must not leave.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withheld {
+    /// The refresh token may be spent, and whoever took it for a clean one could lose the grant.
+    InDoubt,
+    Revoked,
+    /// Someone ended its standby meanwhile, or gave it a new authorization.
+    InUseAgain,
+}
+
+/// Records the handover, which puts the connection on standby.
+pub async fn begin(ledger: &Ledger, mut record: Stored) -> Result<(), StoreError> {
+    while record.state.revoked.is_none() {
+        let mut draft = record.draft(ledger.now()).with([Event::HandedOver { by: Actor::Operator }]);
+        // Only a deadline or a revocation can still fall due, and a server's sweep works out when.
+        let has_duties = !record.state.attempts.is_empty() || record.state.revocation.is_some();
+        draft.due = has_duties.then(|| ledger.now());
+        if ledger.commit_in_bulk(draft).await?.is_some() {
+            break;
+        }
+        record = read_again(ledger, &record).await?;
+    }
+    Ok(())
+}
+
+/// Until when an answer may still change the connection's tokens.
+pub fn awaited_until(connection: &Connection, now: Timestamp) -> Option<Timestamp> {
+    let attempts = connection.attempts.iter().filter(|attempt| connection.is_of_this_authorization(attempt));
+    attempts.map(|attempt| attempt.listen_until).max().filter(|until| now < *until)
+}
+
+/// The connection once every attempt has been answered, or is no longer listened for.
+pub async fn settled(ledger: &Ledger, mut record: Stored) -> Result<Result<Stored, Withheld>, StoreError> {
+    while record.state.handed_over && awaited_until(&record.state, ledger.now()).is_some() {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        record = read_again(ledger, &record).await?;
+    }
+    Ok(withheld(&record.state).map_or(Ok(record), Err))
+}
+
+fn withheld(connection: &Connection) -> Option<Withheld> {
+    // With no server running, an attempt whose sender died has cast no doubt yet.
+    let is_unanswered = connection.attempts.iter().any(|attempt| connection.still_holds_token_of(attempt));
+    match connection {
+        Connection { revoked: Some(_), .. } => Some(Withheld::Revoked),
+        Connection { handed_over: false, .. } => Some(Withheld::InUseAgain),
+        Connection { doubt, .. } => (doubt.is_some() || is_unanswered).then_some(Withheld::InDoubt),
+    }
+}
+
+async fn read_again(ledger: &Ledger, record: &Stored) -> Result<Stored, StoreError> {
+    ledger.catch_up().await?;
+    ledger.reread(record.id).await
+}

@@ -1,0 +1,199 @@
+//! `import`: a thread reads the file into batches, and a few of those are at the server at any time.
+
+mod batch;
+mod fields;
+mod rows;
+mod time;
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read},
+    path::{Path, PathBuf},
+    pin::pin,
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use futures_util::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use reqwest::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use self::{
+    batch::{Batch, Batcher},
+    fields::Reading,
+};
+use crate::{
+    client::{Client, Problem, Remote},
+    output::{Output, line, text},
+};
+
+const BATCHES_IN_FLIGHT: usize = 4;
+/// For a batch that finds the database away.
+const RETRY_PAUSES_S: [u64; 4] = [1, 2, 4, 8];
+/// In `--json`. Standard error has them all.
+const MAX_LISTED_FAILURES: usize = 10_000;
+
+#[derive(Args)]
+pub struct Import {
+    /// CSV or JSON lines, with `name` and the fields of a PUT; `-` is standard input
+    file: PathBuf,
+    /// Only say what would happen
+    #[arg(long)]
+    dry_run: bool,
+    /// Give newer tokens to connections that are on standby. They stay on standby
+    #[arg(long)]
+    update_standby: bool,
+    /// Decrypt the file, as `handover` wrote it, with this age identity file
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    output: Output,
+}
+
+/// A row that was not imported. Neither this nor the server's words ever quote the row.
+#[derive(Serialize)]
+struct Failure {
+    line: u64,
+    code: String,
+    detail: String,
+}
+
+#[derive(Default, Serialize)]
+struct Tally {
+    dry_run: bool,
+    created: usize,
+    updated: usize,
+    unchanged: usize,
+    failed: usize,
+    failures: Vec<Failure>,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    created: usize,
+    updated: usize,
+    unchanged: usize,
+    failed: Vec<FailedItem>,
+}
+
+#[derive(Deserialize)]
+struct FailedItem {
+    index: usize,
+    code: String,
+    detail: String,
+}
+
+impl Import {
+    pub async fn run(self) -> Result<()> {
+        let Self { file, dry_run, update_standby, identity, reading, remote, output } = self;
+        let client = &remote.client()?;
+        let (source, bar) = open(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        let (sender, mut batches) = mpsc::channel(1);
+        // Not the runtime's thread, which would keep a failed command waiting for the end of its input.
+        let reader = thread::spawn(move || {
+            let mut batcher = Batcher::new(sender);
+            let read = rows::read(decrypted(source, identity.as_deref())?, &reading, |row| batcher.add(row));
+            batcher.flush().and(read)
+        });
+
+        let mut tally = Tally { dry_run, ..Tally::default() };
+        let answers = stream::poll_fn(|context| batches.poll_recv(context)).map(async |batch: Batch| {
+            let (items, flags) =
+                (&batch.items, format!(r#""dry_run":{dry_run},"update_standby":{update_standby}"#));
+            send(client, format!(r#"{{"items":[{items}],{flags}}}"#)).await.map(|report| (batch, report))
+        });
+        let mut answers = pin!(answers.buffered(BATCHES_IN_FLIGHT));
+        while let Some(answer) = answers.next().await {
+            let (batch, report) = answer.context("the import stopped; running it again is safe")?;
+            tally.add(batch, report, &bar);
+        }
+        bar.finish_and_clear();
+
+        let read = reader.join().map_err(|_| anyhow!("the file's reader failed"))?;
+        if read.is_ok() || tally.rows() > 0 {
+            tally.print(output)?;
+        }
+        read.with_context(|| format!("cannot read {}", file.display()))?;
+        ensure!(tally.failed == 0, "{} of {} rows failed", tally.failed, tally.rows());
+        Ok(())
+    }
+}
+
+impl Tally {
+    fn add(&mut self, Batch { lines, mut failures, repeats, .. }: Batch, report: Report, bar: &ProgressBar) {
+        self.created += report.created;
+        self.updated += report.updated;
+        self.unchanged += report.unchanged + repeats;
+        failures.extend(report.failed.into_iter().map(|FailedItem { index, code, detail }| Failure {
+            line: lines.get(index).copied().unwrap_or_default(),
+            code,
+            detail,
+        }));
+        failures.sort_by_key(|failure| failure.line);
+        for Failure { line, code, detail } in &failures {
+            bar.suspend(|| eprintln!("line {line}: {}", text(&format!("{code}: {detail}").into())));
+        }
+        self.failed += failures.len();
+        self.failures.extend(failures.into_iter().take(MAX_LISTED_FAILURES - self.failures.len()));
+        bar.set_message(format!("{} rows", self.rows()));
+    }
+
+    fn rows(&self) -> usize {
+        self.created + self.updated + self.unchanged + self.failed
+    }
+
+    fn print(&self, output: Output) -> Result<()> {
+        let Self { created, updated, unchanged, failed, .. } = self;
+        if output.json {
+            return output.sheet(&json!(self));
+        }
+        let lead = if self.dry_run { "Dry run, so nothing was stored: " } else { "" };
+        line(format!("{lead}{created} created, {updated} updated, {unchanged} unchanged, {failed} failed"))
+    }
+}
+
+async fn send(client: &Client, body: String) -> Result<Report> {
+    let mut pauses = RETRY_PAUSES_S.into_iter().map(Duration::from_secs);
+    loop {
+        let sent = client.send(client.request(Method::POST, &["import"], &[]).body(body.clone())).await;
+        let problem = sent.as_ref().err().and_then(|error| error.downcast_ref::<Problem>());
+        match pauses.next().filter(|_| problem.is_some_and(|problem| problem.code == "store_unavailable")) {
+            Some(pause) => tokio::time::sleep(pause).await,
+            None => return Ok(sent?.json().await?),
+        }
+    }
+}
+
+/// The file, and a bar that follows its reading.
+fn open(path: &Path) -> Result<(Box<dyn Read + Send>, ProgressBar)> {
+    let (source, size): (Box<dyn Read + Send>, _) = if path == "-" {
+        (Box::new(io::stdin()), 0)
+    } else {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        (Box::new(file), size)
+    };
+    let template =
+        if size > 0 { "Importing {wide_bar} {msg}, {eta} left" } else { "Importing {spinner} {msg}" };
+    let bar = ProgressBar::new(size).with_style(ProgressStyle::with_template(template)?);
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    Ok((Box::new(bar.wrap_read(source)), bar))
+}
+
+fn decrypted(source: Box<dyn Read + Send>, identity: Option<&Path>) -> Result<Box<dyn Read>> {
+    let Some(path) = identity else { return Ok(source) };
+    let file = File::open(path).and_then(|file| age::IdentityFile::from_buffer(BufReader::new(file)));
+    let identities = file.with_context(|| format!("--identity {}", path.display()))?.into_identities()?;
+    let decryptor = age::Decryptor::new(source).context("it is not an age file")?;
+    let plain = decryptor.decrypt(identities.iter().map(|identity| &**identity as &dyn age::Identity));
+    Ok(Box::new(plain.context("this identity does not decrypt it")?))
+}

@@ -1,0 +1,139 @@
+use age::secrecy::ExposeSecret;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sandbox::Fault;
+use serde_json::{Value, json};
+
+use super::{assert_tally, connections, report, spawn};
+use crate::support::{Cluster, Connection, Home, Node, Output, Process, Setup, Store, column, text};
+
+on_both_stores!(
+    a_second_ledger_carries_on_with_all_that_the_first_knew,
+    an_answer_that_comes_late_is_in_the_file,
+    a_token_in_doubt_is_left_out,
+);
+
+fn dpop_key() -> Value {
+    json!({
+        "kty": "EC",
+        "x": "bly1k3GX3pQwUzTn-YBSvf8Xja49Rg7uO9mMU2MQELk",
+        "y": "vTrYubEDR0JwxxIVIjxneHMcb6GAkvF2HhdH8V49RNA",
+        "crv": "P-256",
+        "d": "Ux-EGzDtFhXD1xoP6ZSYUpxUDLjub4VHRzv4IzgxNGw"
+    })
+}
+
+/// Starts a handover to `out.age`, whose identity is then in `key.txt`.
+fn hand_over(cluster: &Cluster, choice: &[&str]) -> Process {
+    let identity = age::pq::Identity::generate();
+    cluster.nodes[0].home.write("key.txt", identity.to_string().expose_secret());
+    let recipient = identity.to_public().to_string();
+    spawn(cluster, &[&["handover", "out.age", "--json", "-r", &recipient], choice].concat(), "")
+}
+
+/// Imports the file into a new ledger, which knows the old one's provider as `sandbox`.
+async fn move_on(old: &Cluster) -> (Node, Output) {
+    let home = Home::with_keys();
+    home.write("token-ledger.toml", &old.provider.config("sandbox"));
+    let node = Node::start(home).await;
+    let [file, key] = ["out.age", "key.txt"].map(|file| old.nodes[0].home.path(file).display().to_string());
+    let output = node.home.run(&["import", &file, "--identity", &key, "--json"]).await;
+    (node, output)
+}
+
+async fn proof_key(connection: &Connection) -> Value {
+    let request = json!({ "method": "GET", "url": "https://api.example/" });
+    let reply = connection.post("/proof").json(&request).await.expect(200);
+    let header = BASE64_URL_SAFE_NO_PAD.decode(text(&reply["proof"]).split('.').next().unwrap()).unwrap();
+    serde_json::from_slice::<Value>(&header).unwrap()["jwk"].take()
+}
+
+async fn a_second_ledger_carries_on_with_all_that_the_first_knew(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let mail = cluster.authorize("mail").with("owner", "payments").create().await;
+    let shop = cluster.authorize("shop").via(&cluster.api().for_tenant("acme")).with("owner", "payments");
+    let shop = shop.with("scopes", "read write").with("extra", json!({ "region": "eu" }));
+    let shop =
+        shop.with("params", json!({ "shop": "ada" })).with("refresh_params", json!({ "resource": "r" }));
+    let shop = shop.with("dpop_key", dpop_key()).with("token_type", "DPoP").create().await;
+    let staying = cluster.connect("staying").await;
+    mail.assert_survived(1).await;
+    let before = shop.token().await.expect(200);
+
+    let output = hand_over(&cluster, &["--owner", "payments"]).exit().await;
+
+    assert_eq!(report(&output)["handed_over"], 2);
+    mail.refresh().await.problem(409, "standby");
+    assert_eq!(mail.await_event("HandedOver").await["by"], "operator");
+    staying.assert_survived(1).await;
+    assert_eq!(connections(&cluster, &["activate", "--all"]).await["skipped_as_handed_over"], 1);
+    mail.refresh().await.problem(409, "standby");
+    let file = std::fs::read(cluster.nodes[0].home.path("out.age")).unwrap();
+    let visible = String::from_utf8_lossy(&file) + &*output.stdout + &*output.stderr;
+    assert!(!cluster.provider.issued_tokens().iter().any(|token| visible.contains(token)));
+
+    let (node, output) = move_on(&cluster).await;
+    assert_tally(&output, [2, 0, 0], &[]);
+    mail.via(&node.api()).assert_survived(1).await;
+    let moved = shop.via(&node.api().for_tenant("acme"));
+    let after = moved.token().await.expect(200);
+    for field in ["access_token", "token_type", "expires_at", "scopes", "extra"] {
+        assert_eq!(after[field], before[field], "{field}");
+    }
+    assert_eq!(proof_key(&moved).await["x"], dpop_key()["x"]);
+    // With any other owner, params or key, this would make a new generation.
+    assert_eq!(moved.put().await.expect(200)["generation"], 1);
+    moved.assert_survived(1).await;
+}
+
+async fn an_answer_that_comes_late_is_in_the_file(store: Store) {
+    let cluster = Setup::on(store).short_deadline().start().await;
+    let mail = cluster.connect("mail").await;
+    let (_caller, gate) = mail.refresh_in_flight().await;
+
+    let mut handover = hand_over(&cluster, &["--name", "mail"]);
+    handover.announced("Waiting for a refresh").await;
+    mail.await_event("Uncertain").await;
+    gate.release();
+    handover.exit().await.succeeded();
+
+    let (node, output) = move_on(&cluster).await;
+    assert_tally(&output, [1, 0, 0], &[]);
+    mail.via(&node.api()).assert_survived(1).await;
+}
+
+async fn a_token_in_doubt_is_left_out(store: Store) {
+    let mut cluster = Setup::on(store).short_deadline().contract("late_answer_wait = '1s'").start().await;
+    let (lost, orphaned) = (cluster.connect("lost").await, cluster.connect("orphaned").await);
+    cluster.connect("clean").await;
+    lost.grant.fail_once(Fault::RotateThenReset);
+    lost.refresh().await.problem(409, "outcome_uncertain");
+    let _in_flight = orphaned.refresh_in_flight().await;
+    cluster.nodes[0].kill().await;
+
+    let output = hand_over(&cluster, &["--all"]).exit().await;
+
+    let left_out = report(&output)["left_out"].as_array().unwrap().clone();
+    assert_eq!(column(&left_out, "name"), json!(["lost", "orphaned"]));
+    assert_eq!(column(&left_out, "reason"), json!(["in_doubt", "in_doubt"]));
+    output.failed_naming(&["2 connections were left out"]);
+    assert_tally(&move_on(&cluster).await.1, [1, 0, 0], &[]);
+}
+
+#[tokio::test]
+async fn a_mistaken_handover_touches_nothing() {
+    let mut cluster = Cluster::start(Store::Sqlite).await;
+    let mail = cluster.connect("mail").await;
+    let secret = age::pq::Identity::generate().to_string();
+
+    hand_over(&cluster, &[]).exit().await.failed_naming(&["--all"]);
+    hand_over(&cluster, &["--name", "mail", "--name", "typo"]).exit().await.failed_naming(&["typo"]);
+    let output = hand_over(&cluster, &["--all", "-r", secret.expose_secret()]).exit().await;
+    assert!(!output.stderr.contains(secret.expose_secret()));
+    output.failed_naming(&["public key"]);
+    assert_eq!(report(&hand_over(&cluster, &["--all", "--dry-run"]).exit().await)["would_hand_over"], 1);
+    cluster.nodes[0].home.unset("TOKEN_LEDGER_MASTER_KEY");
+    hand_over(&cluster, &["--all"]).exit().await.failed_naming(&["master key"]);
+
+    assert!(!cluster.nodes[0].home.path("out.age").exists());
+    assert_eq!(mail.history().await, ["Connected"]);
+}
