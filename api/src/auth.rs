@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, header, request::Parts},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use ledger::{Actor, ApiKey, KeyId, Role, Tenant, Token};
+use ledger::{Actor, ApiKey, KeyId, Role, Tenant, Timestamp, Token};
 use subtle::ConstantTimeEq;
 
 use crate::{
@@ -63,6 +63,9 @@ impl<const SERVICES: bool, const AUDITORS: bool> Caller<SERVICES, AUDITORS> {
         let is_genuine =
             app.ledger.keyring().fingerprint(&record.tenant, key).0.ct_eq(&record.state.fingerprint.0);
         let role = record.state.role.filter(|_| is_genuine.into()).ok_or_else(unknown)?;
+        if let Some(at) = expired_at(&record.state, app.ledger.now()) {
+            return Err(Code::Unauthorized.because(format!("This API key expired at {at}.")));
+        }
         let caller = Self { tenant: record.tenant.clone(), role, actor: Actor::Key(id) };
         caller.tenant_or(named)?;
         Ok(caller)
@@ -77,6 +80,10 @@ impl<const SERVICES: bool, const AUDITORS: bool> Caller<SERVICES, AUDITORS> {
             named => Ok(named.unwrap_or_else(|| self.tenant.clone())),
         }
     }
+}
+
+pub(crate) fn expired_at(key: &ApiKey, now: Timestamp) -> Option<Timestamp> {
+    key.expires_at.filter(|at| *at <= now)
 }
 
 /// A key names its own id, so checking one is a single lookup. The prefix lets secret scanners find it.

@@ -13,6 +13,7 @@ pub mod incidents;
 mod nats;
 mod progress;
 mod rebuild;
+pub mod replay;
 mod runner;
 pub mod view;
 

@@ -25,14 +25,12 @@ pub struct Connections {
 enum Action {
     /// List connections (the default)
     List(Filter),
-    /// Show one connection
+    /// Show one connection's handover sheet
     Show { name: String },
     /// Store an authorization, given as JSON on standard input
     Put { name: String },
     /// Refresh now
     Refresh { name: String },
-    /// List a connection's events
-    Events { name: String },
     /// Allow one more send of held tokens. If one was spent, its provider may revoke the grant
     Resolve(Resolve),
     /// End the standby of one connection, or of many
@@ -117,12 +115,6 @@ impl Connections {
         let act = async |name: &str, verb, body| client.post(&["connections", name, verb], &body).await;
         let connection = match self.action.unwrap_or(Action::List(Filter::default())) {
             Action::List(filter) => return list(&client, &filter, output).await,
-            Action::Events { name } => {
-                return show_events(
-                    &client.list(&["connections", &name, "events"], &[], None).await?,
-                    output,
-                );
-            }
             Action::Resolve(Resolve { name: Some(name), note, .. }) => {
                 act(&name, "resolve", json!({ "action": "resend", "note": note })).await?
             }

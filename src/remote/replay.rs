@@ -1,11 +1,144 @@
-use anyhow::{Result, bail};
-use clap::Args;
+use anyhow::Result;
+use clap::{ArgGroup, Args};
+use ledger::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    client::{Client, Page, Remote},
+    output::{Output, line, text},
+};
+
+const PAGE_SIZE: usize = 1000;
 
 #[derive(Args)]
-pub struct Replay {}
+#[command(group = ArgGroup::new("what").required(true))]
+pub struct Replay {
+    /// The connection's name or id
+    #[arg(group = "what")]
+    name: Option<String>,
+    /// Show its state at this time, such as 2027-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["search", "version", "limit"])]
+    at: Option<Timestamp>,
+    /// Show its state after this many events
+    #[arg(long, value_name = "N", conflicts_with_all = ["search", "limit"])]
+    version: Option<u64>,
+    /// Search the events of all connections and keys
+    #[arg(long, group = "what")]
+    search: bool,
+    /// Show no more than this many events
+    #[arg(long)]
+    limit: Option<usize>,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten, next_help_heading = "With --search")]
+    filter: Filter,
+}
+
+#[derive(Args)]
+#[group(conflicts_with = "name")]
+struct Filter {
+    /// From this time on
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Before this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Events of this type, such as Revoked
+    #[arg(long = "type", value_name = "TYPE")]
+    kind: Option<String>,
+    /// Events of this provider and its connections
+    #[arg(long)]
+    provider: Option<String>,
+    /// What this key did or received: its id, or admin, operator or system
+    #[arg(long, value_name = "ID")]
+    key: Option<String>,
+}
 
 impl Replay {
     pub async fn run(self) -> Result<()> {
-        bail!("this command is not built yet")
+        let (client, output) = (self.remote.client()?, self.output);
+        let listing = Listing { client: &client, output, limit: self.limit.unwrap_or(usize::MAX) };
+        let Some(name) = &self.name else {
+            let Filter { since, until, kind, provider, key } = &self.filter;
+            let query =
+                [("since", since), ("until", until), ("type", kind), ("provider", provider), ("key", key)];
+            return listing
+                .print(&["events"], &query.map(|(key, value)| (key, value.as_deref())), &SEARCH)
+                .await;
+        };
+        let moment = self.at.map(|at| ("at", at.to_string()));
+        match moment.or(self.version.map(|version| ("version", version.to_string()))) {
+            Some((key, value)) => {
+                output.sheet(&client.get(&["connections", name], &[(key, Some(&value))]).await?)
+            }
+            None => listing.print(&["connections", name, "events"], &[], &TIMELINE).await,
+        }
     }
+}
+
+/// A heading, the fields to fill it from (the first that is set), and a width. The widths are fixed, because
+/// rows are printed as they come.
+type Column = (&'static str, &'static [&'static str], usize);
+
+const AT: Column = ("AT", &["at"], 24);
+const EVENT: Column = ("EVENT", &["type"], 18);
+const GENERATION: Column = ("GEN", &["generation"], 5);
+const STATUS: Column = ("STATUS", &["status"], 10);
+const SUMMARY: Column = ("WHAT HAPPENED", &["summary"], 0);
+const TIMELINE: [Column; 6] = [("VERSION", &["version"], 7), AT, EVENT, GENERATION, STATUS, SUMMARY];
+const SEARCH: [Column; 6] =
+    [AT, ("OF", &["name", "connection_id", "key_id", "provider"], 37), EVENT, GENERATION, STATUS, SUMMARY];
+
+struct Listing<'a> {
+    client: &'a Client,
+    output: Output,
+    limit: usize,
+}
+
+impl Listing<'_> {
+    /// Holds one page at a time, and carries on past short and empty ones.
+    async fn print(&self, path: &[&str], query: &[(&str, Option<&str>)], columns: &[Column]) -> Result<()> {
+        let (mut shown, mut cursor) = (0, None);
+        while shown < self.limit {
+            let size = (self.limit - shown).min(PAGE_SIZE).to_string();
+            let query = [query, &[("limit", Some(&size)), ("cursor", cursor.as_deref())]].concat();
+            let page: Page = serde_json::from_value(self.client.get(path, &query).await?)?;
+            for event in &page.items {
+                match (self.output.json, shown) {
+                    (true, 0) => line(format_args!("[{event}"))?,
+                    (true, _) => line(format_args!(",{event}"))?,
+                    (false, 0) => {
+                        line(row(columns, |column| column.0.into()) + "\n" + &told(event, columns))?
+                    }
+                    (false, _) => line(told(event, columns))?,
+                }
+                shown += 1;
+            }
+            cursor = page.next;
+            if cursor.is_none() {
+                break;
+            }
+        }
+        match (self.output.json, shown) {
+            (true, 0) => line("[]"),
+            (true, _) => line("]"),
+            (false, 0) => line("No events."),
+            (false, _) => Ok(()),
+        }
+    }
+}
+
+fn told(event: &Value, columns: &[Column]) -> String {
+    let cell = |(_, fields, _): &Column| {
+        text(fields.iter().map(|field| &event[field]).find(|value| !value.is_null()).unwrap_or(&Value::Null))
+    };
+    let note = event.get("note").map(|note| format!(" Note: {}", text(note)));
+    row(columns, cell) + &note.unwrap_or_default()
+}
+
+fn row(columns: &[Column], cell: impl Fn(&Column) -> String) -> String {
+    let cells: Vec<_> = columns.iter().map(|column| format!("{:1$}", cell(column), column.2)).collect();
+    cells.join("  ")
 }

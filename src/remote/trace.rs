@@ -1,11 +1,79 @@
-use anyhow::{Result, bail};
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use anyhow::{Context, Result, ensure};
 use clap::Args;
+use serde_json::{Value, json};
+
+use crate::{
+    client::Remote,
+    output::{Output, line},
+};
+
+/// Well over the longest token that the server holds.
+const MAX_INPUT_BYTES: u64 = 64 * 1024;
 
 #[derive(Args)]
-pub struct Trace {}
+pub struct Trace {
+    /// Taken only to be refused without the echo that an unexpected argument gets.
+    #[arg(hide = true)]
+    misplaced: Vec<String>,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    output: Output,
+}
 
 impl Trace {
     pub async fn run(self) -> Result<()> {
-        bail!("this command is not built yet")
+        ensure!(
+            self.misplaced.is_empty(),
+            "give the token on standard input: arguments show in the process list and the shell's history"
+        );
+        let (client, output) = (self.remote.client()?, self.output);
+        let mut trace = client.post(&["trace"], &json!({ "token": read_token()? })).await?;
+        if output.json {
+            return output.sheet(&trace);
+        }
+        let others = take_list(&mut trace, "also_held_by");
+        show(trace, output)?;
+        others.into_iter().try_for_each(|other| {
+            line("\nIt was also held by:")?;
+            show(other, output)
+        })
     }
+}
+
+fn read_token() -> Result<String> {
+    let (mut input, mut text) = (io::stdin().lock().take(MAX_INPUT_BYTES), String::new());
+    let read = if io::stdin().is_terminal() {
+        eprint!("Token: ");
+        input.read_line(&mut text)
+    } else {
+        input.read_to_string(&mut text)
+    };
+    read.context("cannot read the token from standard input")?;
+    ensure!(input.limit() > 0, "standard input is too long to be a token");
+    let token = text.trim();
+    ensure!(token.lines().count() == 1, "give one token, on one line of standard input");
+    Ok(token.strip_prefix("Bearer ").unwrap_or(token).to_owned())
+}
+
+fn show(mut trace: Value, output: Output) -> Result<()> {
+    const RECIPIENT: &[&str] = &["key", "name", "how", "generation", "at"];
+    let tables = [
+        ("Who had it", "recipients", RECIPIENT),
+        ("Who had the access tokens of its generations", "access_recipients", RECIPIENT),
+        ("Sent to the provider", "sends", &["attempt", "at", "node", "asked_by", "why", "outcome", "cause"]),
+    ];
+    let tables = tables.map(|(title, field, columns)| (title, take_list(&mut trace, field), columns));
+    output.sheet(&trace)?;
+    for (title, items, columns) in tables.iter().filter(|(_, items, _)| !items.is_empty()) {
+        line(format_args!("\n{title}:"))?;
+        output.list(items, columns)?;
+    }
+    Ok(())
+}
+
+fn take_list(item: &mut Value, field: &str) -> Vec<Value> {
+    item.get_mut(field).and_then(|list| serde_json::from_value(list.take()).ok()).unwrap_or_default()
 }

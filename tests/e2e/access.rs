@@ -18,6 +18,7 @@ fn connection_routes(connection: &Connection) -> Vec<(Request, &'static [&'stati
     vec![
         (connection.get(""), &["service", "auditor", "admin"]),
         (connection.get("/events"), &["auditor", "admin"]),
+        (connection.get("?version=1"), &["auditor", "admin"]),
         (connection.token(), &["service", "admin"]),
         (connection.refresh(), &["service", "admin"]),
         (connection.post("/activate"), &["service", "admin"]),
@@ -28,7 +29,11 @@ fn connection_routes(connection: &Connection) -> Vec<(Request, &'static [&'stati
 
 async fn all_routes(cluster: &Cluster, api: &Api, name: &str) -> Vec<(Request, &'static [&'static str])> {
     let key = cluster.api().make_key("default", "service").await.expect(201);
-    let mut routes = connection_routes(&cluster.connect(name).await.via(api));
+    let connection = cluster.connect(name).await;
+    let mut routes = connection_routes(&connection.via(api));
+    let suspect = json!({ "token": connection.grant.tokens().refresh_token });
+    routes.push((api.post("/v1/trace").json(&suspect), &["auditor", "admin"]));
+    routes.push((api.get("/v1/events"), &["auditor", "admin"]));
     routes.push((cluster.authorize(&format!("{name}-new")).via(api).put(), &["service", "admin"]));
     routes.push((api.get("/v1/connections"), &["service", "auditor", "admin"]));
     routes.push((api.get("/v1/incidents"), &["auditor", "admin"]));

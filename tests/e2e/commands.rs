@@ -44,8 +44,6 @@ async fn connections_takes_a_connection_through_its_life() {
     let shown = run_json(&shell, &["connections", "show", NAME]).await;
     assert_eq!((&shown["name"], &shown["generation"]), (&json!(NAME), &json!(2)));
     assert!(run("show").await.succeeded().contains(text(&shown["id"])));
-    assert!(run("events").await.succeeded().contains("Succeeded"));
-    assert!(run_json(&shell, &["connections", "events", NAME]).await.to_string().contains("Succeeded"));
     cluster.api().list_of(1, "/v1/connections").await;
     assert!(shell.run(&["connections", "list"]).await.succeeded().contains(NAME));
     assert!(run_json(&shell, &["connections", "list"]).await.to_string().contains(NAME));

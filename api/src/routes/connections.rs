@@ -6,30 +6,34 @@ use axum::{
 };
 use ledger::{
     Connection, ConnectionId, Generation, Name, Owner, ProviderName, Record, RevocationStatus, RevokeReason,
-    Status, Timestamp, Version, words,
+    Role, Status, Timestamp, Version, words,
 };
-use projector::view::{self, Filter, Start};
+use projector::{
+    replay::Moment,
+    view::{self, Filter, Start},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::forensics::Sheet;
 use crate::{
     App, Shared,
     auth::{AnyRole, Service},
     input::{Body, Query, Segment},
     page::{Limit, Page, cursor},
-    problem::{Problem, invalid},
+    problem::{Code, Problem, invalid},
 };
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Connection)]
-pub(super) struct ConnectionView {
+pub(crate) struct ConnectionView {
     id: ConnectionId,
     name: Option<Name>,
     provider: ProviderName,
     owner: Option<Owner>,
     status: Status,
     /// Uncertain, and the provider's contract offers no safe recovery.
-    held: bool,
+    pub held: bool,
     generation: Generation,
     version: Version,
     scopes: Vec<String>,
@@ -64,24 +68,50 @@ impl ConnectionView {
 
 /// The connection, with its version as the ETag.
 pub(super) fn tagged(app: &App, record: &Record<Connection>) -> Response {
-    ([(header::ETAG, format!("\"{}\"", record.version))], Json(ConnectionView::new(app, record)))
-        .into_response()
+    with_etag(record.version, ConnectionView::new(app, record))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NoParameters {}
+async fn tagged_sheet(app: &App, record: &Record<Connection>) -> Result<Response, Problem> {
+    let sheet = Sheet::now(app, record).await?;
+    Ok(with_etag(sheet.connection.version, sheet))
+}
 
-/// Show a connection
-#[utoipa::path(get, path = "/v1/connections/{c}", operation_id = "get_connection",
-    responses((status = 200, body = ConnectionView)))]
+fn with_etag(version: Version, body: impl Serialize) -> Response {
+    ([(header::ETAG, format!("\"{version}\""))], Json(body)).into_response()
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct AsOf {
+    /// As it was at this time. For auditors and admins.
+    at: Option<Timestamp>,
+    /// As it was after this many events. For auditors and admins.
+    version: Option<Version>,
+}
+
+/// Show a connection, as it is or as it was
+///
+/// A deleted connection's past is still there, under its id.
+#[utoipa::path(get, path = "/v1/connections/{c}", operation_id = "get_connection", params(AsOf),
+    responses((status = 200, body = Sheet)))]
 pub(super) async fn show(
     State(app): Shared,
     caller: AnyRole,
     target: Segment,
-    _: Query<NoParameters>,
+    Query(AsOf { at, version }): Query<AsOf>,
 ) -> Result<Response, Problem> {
-    Ok(tagged(&app, &*app.connection(&caller.tenant, &target).await?))
+    let moment = match (at, version) {
+        (None, None) => return tagged_sheet(&app, &*app.connection(&caller.tenant, &target).await?).await,
+        _ if caller.role == Role::Service => {
+            return Err(Code::Forbidden.because("A service key may not read a connection's history."));
+        }
+        (Some(_), Some(_)) => return Err(invalid("Give `at` or `version`, not both.")),
+        (Some(at), None) => Moment::At(at),
+        (None, Some(version)) => Moment::Version(version),
+    };
+    let record = app.connection_or_erased(&caller.tenant, &target).await?;
+    Ok(Json(Sheet::then(&app, &record, moment).await?).into_response())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -136,8 +166,10 @@ pub(super) struct Revocation {
 }
 
 /// Revoke a connection: at once here, then at the provider
+///
+/// The reply says what the provider has confirmed, and until when an access token may still work.
 #[utoipa::path(post, path = "/v1/connections/{c}/revoke", operation_id = "revoke_connection",
-    request_body = Option<Revocation>, responses((status = 200, body = ConnectionView)))]
+    request_body = Option<Revocation>, responses((status = 200, body = Sheet)))]
 pub(super) async fn revoke(
     State(app): Shared,
     caller: Service,
@@ -147,7 +179,7 @@ pub(super) async fn revoke(
     let reason =
         if reason == Some(Reason::Compromised) { RevokeReason::Compromised } else { RevokeReason::Logout };
     let record = app.connection(&caller.tenant, &target).await?;
-    Ok(tagged(&app, &*app.refresher.revoke(record, reason, caller.actor).await?))
+    tagged_sheet(&app, &*app.refresher.revoke(record, reason, caller.actor).await?).await
 }
 
 /// End a connection's standby

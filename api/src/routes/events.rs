@@ -1,5 +1,6 @@
 use axum::{Json, extract::State};
-use ledger::{Event, Generation, Position, Recorded, Status, Timestamp, Version};
+use ledger::{Connection, Event, Generation, Position, Record, Recorded, Status, Timestamp, Version};
+use projector::replay::{self, Entry, Exchange};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -23,6 +24,10 @@ pub(super) struct EventView {
     generation: Option<Generation>,
     /// The connection's, after this event.
     status: Option<Status>,
+    /// What happened, in plain words.
+    summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exchange: Option<Exchange>,
     /// What the person who decided wrote, unless it has been erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
@@ -30,11 +35,13 @@ pub(super) struct EventView {
 
 impl EventView {
     pub fn new(
-        Recorded { event, version, position, at, standing, .. }: Recorded,
-        note: Option<String>,
+        Entry { recorded, summary, exchange }: Entry,
+        connection: Option<&Record<Connection>>,
     ) -> Self {
+        let Recorded { event, version, position, at, standing, .. } = recorded;
+        let note = connection.and_then(|record| record.secrets.details.notes.get(&version).cloned());
         let (generation, status) = standing.map(|standing| (standing.generation, standing.status)).unzip();
-        Self { event, version, position, at, generation, status, note }
+        Self { event, version, position, at, generation, status, summary, exchange, note }
     }
 }
 
@@ -63,8 +70,7 @@ pub(super) async fn of_connection(
     let record = app.connection_or_erased(&caller.tenant, &target).await?;
     let after = cursor(range.cursor.as_deref())?.map(Version).or(range.after).unwrap_or_default();
     let events = app.ledger.history(record.id.into(), after, range.limit.and_one_more()).await?;
-    Ok(Json(range.limit.page(events, |last| last.version).map(|recorded| {
-        let note = record.secrets.details.notes.get(&recorded.version).cloned();
-        EventView::new(recorded, note)
-    })))
+    let Page { items, next } = range.limit.page(events, |last| last.version);
+    let entries = Page { items: replay::timeline(&app.ledger, items).await?, next };
+    Ok(Json(entries.map(|entry| EventView::new(entry, Some(&record)))))
 }

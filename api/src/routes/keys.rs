@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use axum::{Json, extract::State, http::StatusCode};
 use ledger::{Actor, ApiKey, Event, KeyId, Name, Record, Role, Sql, Tenant, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -5,11 +7,14 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Shared,
-    auth::{Admin, new_key},
+    auth::{Admin, expired_at, new_key},
     input::{Body, Query, Segment},
     page::{Limit, Page, cursor},
-    problem::{Code, Problem},
+    problem::{Code, Problem, invalid},
 };
+
+/// More than this is a Unix time, given by mistake.
+const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 365 * 86_400);
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ApiKey)]
@@ -19,13 +24,17 @@ pub(super) struct KeyView {
     tenant: Tenant,
     role: Option<Role>,
     created_at: Timestamp,
+    /// Null if it never expires.
+    expires_at: Option<Timestamp>,
+    /// An expired key is listed until it is removed.
+    expired: bool,
     /// Shown once, when the key is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<String>,
 }
 
-impl From<&Record<ApiKey>> for KeyView {
-    fn from(record: &Record<ApiKey>) -> Self {
+impl KeyView {
+    fn new(record: &Record<ApiKey>, now: Timestamp) -> Self {
         let (name, tenant) = (record.secrets.details.label.clone(), record.tenant.clone());
         Self {
             id: record.id,
@@ -33,6 +42,8 @@ impl From<&Record<ApiKey>> for KeyView {
             tenant,
             role: record.state.role,
             created_at: record.state.created_at,
+            expires_at: record.state.expires_at,
+            expired: expired_at(&record.state, now).is_some(),
             key: None,
         }
     }
@@ -45,6 +56,22 @@ pub(super) struct NewKey {
     /// The caller's, unless given.
     tenant: Option<Tenant>,
     role: Role,
+    /// Seconds from now. With neither this nor `expires_at`, it never expires.
+    expires_in: Option<u64>,
+    expires_at: Option<Timestamp>,
+}
+
+impl NewKey {
+    fn expiry(&self, now: Timestamp) -> Result<Option<Timestamp>, Problem> {
+        match (self.expires_in.map(Duration::from_secs), self.expires_at) {
+            (Some(_), Some(_)) => Err(invalid("Give `expires_in` or `expires_at`, not both.")),
+            (Some(lifetime), _) if lifetime.is_zero() || lifetime > LONGEST_LIFETIME => {
+                Err(invalid("expires_in: give from 1 second to 30 years, in seconds from now"))
+            }
+            (_, Some(at)) if at <= now => Err(invalid("expires_at: this time has passed")),
+            (lifetime, at) => Ok(at.or(lifetime.map(|lifetime| now + lifetime))),
+        }
+    }
 }
 
 /// Make an API key
@@ -53,24 +80,23 @@ pub(super) struct NewKey {
 pub(super) async fn create(
     State(app): Shared,
     caller: Admin,
-    Body(NewKey { name, tenant, role }): Body<NewKey>,
+    Body(new): Body<NewKey>,
 ) -> Result<(StatusCode, Json<KeyView>), Problem> {
+    let now = app.ledger.now();
+    let expires_at = new.expiry(now)?;
+    let NewKey { name, tenant, role, .. } = new;
     let tenant = caller.tenant_or(tenant)?;
     loop {
         let blank = Record::<ApiKey>::new(KeyId::generate(), tenant.clone(), None);
         let key = new_key(blank.id);
         let fingerprint = app.ledger.keyring().fingerprint(&tenant, key.expose());
-        let mut draft = blank.draft(app.ledger.now()).with([Event::KeyCreated {
-            role,
-            fingerprint,
-            expires_at: None,
-            by: caller.actor,
-        }]);
+        let mut draft =
+            blank.draft(now).with([Event::KeyCreated { role, fingerprint, expires_at, by: caller.actor }]);
         draft.secrets().details.label = Some(name.to_string());
         if let Some(record) = app.ledger.commit(draft).await? {
             return Ok((
                 StatusCode::CREATED,
-                Json(KeyView { key: Some(key.expose().to_owned()), ..(&*record).into() }),
+                Json(KeyView { key: Some(key.expose().to_owned()), ..KeyView::new(&record, now) }),
             ));
         }
     }
@@ -101,7 +127,7 @@ pub(super) async fn list(
         sql.and("id > ?", after).push("ORDER BY id LIMIT ?").bind(i64::from(limit.and_one_more()))
     };
     let records = app.ledger.scan::<ApiKey>(live).await?;
-    Ok(Json(limit.page(records, |last| last.id).map(|record| (&record).into())))
+    Ok(Json(limit.page(records, |last| last.id).map(|record| KeyView::new(&record, app.ledger.now()))))
 }
 
 /// Remove an API key

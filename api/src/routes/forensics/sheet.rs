@@ -1,0 +1,103 @@
+//! The handover sheet: all that someone who takes over a connection has to know, now or as of some moment.
+
+use ledger::{Connection, NodeId, Record, Sql, Timestamp, Version};
+use projector::replay::{self, Exposure, Moment};
+use refresher::{Refusal, decide::Situation, provider::after_lost_reply};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    App,
+    problem::{Code, Problem},
+    routes::connections::ConnectionView,
+};
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ConnectionSheet)]
+pub(crate) struct Sheet {
+    #[serde(flatten)]
+    pub connection: ConnectionView,
+    /// The moment that a sheet of the past describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    as_of: Option<Timestamp>,
+    /// When the user consented.
+    authorized_at: Timestamp,
+    lease: Option<Lease>,
+    doubt: Option<Doubt>,
+    /// The id of the key that seals its secrets. Null for the past.
+    sealing_key: Option<u32>,
+    /// The recovery contract as it is configured now, in plain words. Null if this node lacks the provider.
+    after_lost_reply: Option<String>,
+    #[serde(flatten)]
+    exposure: Exposure,
+}
+
+/// The attempt that everyone else waits for.
+#[derive(Serialize, ToSchema)]
+struct Lease {
+    node: NodeId,
+    attempt: Version,
+    sent_at: Timestamp,
+    deadline: Timestamp,
+}
+
+/// The refresh token may be spent.
+#[derive(Serialize, ToSchema)]
+struct Doubt {
+    /// The first send that may have landed. Null if a rewind lost it.
+    since: Option<Timestamp>,
+    /// How many may have.
+    sends: u32,
+    /// When the last of them can no longer be on its way.
+    quiet_at: Timestamp,
+}
+
+impl Sheet {
+    /// Reads the row afresh, since a key rotation seals it anew with no event to tell the cache.
+    pub async fn now(app: &App, known: &Record<Connection>) -> Result<Self, Problem> {
+        let row = app.ledger.scan::<Connection>(|sql: Sql| sql.push("AND id = ?").bind(known.id)).await?;
+        let record = row.first().ok_or(Refusal::NotFound)?;
+        Ok(Self { sealing_key: Some(record.sealed_by), ..Self::new(app, record, app.ledger.now()).await? })
+    }
+
+    pub async fn then(app: &App, record: &Record<Connection>, moment: Moment) -> Result<Self, Problem> {
+        if matches!(moment, Moment::Version(version) if !(Version(1)..=record.version).contains(&version)) {
+            return Err(Code::NotFound.because(format!("Its versions run from 1 to {}.", record.version)));
+        }
+        let past = replay::state_at(&app.ledger, record, moment).await?;
+        let past =
+            past.ok_or_else(|| Code::NotFound.because("The connection did not exist yet at that time."))?;
+        let as_of = if let Moment::At(time) = moment { time.min(app.ledger.now()) } else { past.at };
+        let mut then = record.clone();
+        (then.state, then.version) = (past.state, past.version);
+        Ok(Self { as_of: Some(as_of), ..Self::new(app, &then, as_of).await? })
+    }
+
+    async fn new(app: &App, record: &Record<Connection>, now: Timestamp) -> Result<Self, Problem> {
+        let state = &record.state;
+        let provider = app.refresher.providers().into_iter().find(|known| *known.name() == state.provider);
+        let contract = provider.map(|provider| provider.contract());
+        let mut connection = ConnectionView::new(app, record);
+        connection.held =
+            Situation { connection: state, contract: contract.unwrap_or_default(), now }.is_held();
+        Ok(Self {
+            connection,
+            as_of: None,
+            authorized_at: state.authorization.at,
+            lease: state.lease().map(|attempt| Lease {
+                node: attempt.node,
+                attempt: attempt.id,
+                sent_at: attempt.sent_at,
+                deadline: attempt.deadline,
+            }),
+            doubt: state.doubt.as_ref().map(|doubt| Doubt {
+                since: Some(doubt.since).filter(|since| *since != Timestamp::default()),
+                sends: doubt.sends,
+                quiet_at: doubt.quiet_at,
+            }),
+            sealing_key: None,
+            after_lost_reply: contract.as_ref().map(after_lost_reply),
+            exposure: Exposure::of(&app.ledger, record.id, state, record.version, now).await?,
+        })
+    }
+}
