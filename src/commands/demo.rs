@@ -138,7 +138,7 @@ impl Stage {
   token-ledger connections list
   token-ledger token calendar
   token-ledger connections refresh calendar
-  token-ledger connections events calendar
+  token-ledger replay calendar
   token-ledger connections resolve mail    # resends the held token: see what this provider does then
   token-ledger incidents
   token-ledger watch --after 0

@@ -1,8 +1,9 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbox::Fault;
 use serde_json::json;
 
 use super::{assert_has, shell, trace};
-use crate::support::{Cluster, Setup, Store, text};
+use crate::support::{Cluster, MASTER_KEY, Setup, Store, text};
 
 on_both_stores!(
     the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract,
@@ -10,7 +11,7 @@ on_both_stores!(
 );
 
 async fn the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract(store: Store) {
-    let cluster = Setup::on(store).nodes(2).short_caller_wait().start().await;
+    let mut cluster = Setup::on(store).nodes(2).short_caller_wait().start().await;
     let mail = cluster.authorize("mail").with("owner", "payments").create().await;
     let (_caller, gate) = mail.refresh_in_flight().await;
 
@@ -26,6 +27,12 @@ async fn the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract(st
     mail.grant.fail_once(Fault::RotateThenReset);
     mail.refresh().await;
     mail.await_field("held", true).await;
+    let keys = [&"n".repeat(32), MASTER_KEY].map(|key| BASE64_STANDARD.encode(key)).join("\n");
+    for node in &mut cluster.nodes {
+        node.home.set("TOKEN_LEDGER_MASTER_KEY", &keys);
+        node.restart().await;
+    }
+    assert_eq!(mail.show().await["sealing_key"], sheet["sealing_key"], "this also caches the old row");
     cluster.nodes[0].home.run(&["rekey"]).await.succeeded();
 
     let held = mail.show().await;
