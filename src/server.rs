@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use ledger::{Ledger, Token};
+use ledger::{Ledger, Token, audit::Checkpointer};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use projector::Projector;
 use refresher::Refresher;
@@ -23,6 +23,7 @@ pub struct Server {
     ledger: Ledger,
     refresher: Arc<Refresher>,
     projector: Arc<Projector>,
+    checkpointer: Checkpointer,
     http: JoinHandle<()>,
     stopping: CancellationToken,
 }
@@ -57,6 +58,7 @@ impl Server {
         };
         Ok(Self {
             url,
+            checkpointer: Checkpointer::start(ledger.clone()),
             ledger,
             refresher,
             projector,
@@ -75,6 +77,7 @@ impl Server {
         self.stopping.cancel();
         let _ = self.http.await;
         self.refresher.drain().await;
+        self.checkpointer.stop().await;
         self.projector.stop().await;
         self.ledger.database().close().await;
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ledger::{
     ConnectionId, Cursor, Event, Generation, Ledger, Name, Position, Recorded, RevokeReason, Sql, Status,
-    StoreError, Tenant, Timestamp, words,
+    StoreError, Tenant, Timestamp, audit, words,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -34,7 +34,7 @@ pub struct Message {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Data {
     pub tenant: Tenant,
-    /// Null in an incident about a whole provider.
+    /// Null in a checkpoint, and in an incident about a whole provider.
     pub connection_id: Option<ConnectionId>,
     /// The connection's name. Only the HTTP feed adds it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +52,7 @@ pub struct Data {
 pub enum News {
     Status { change: Change, status: Status, reason: Option<RevokeReason> },
     Incident { incident: Box<Incident> },
+    Checkpoint(audit::Checkpoint),
     Rotated { expires_at: Option<Timestamp> },
 }
 
@@ -68,6 +69,7 @@ words!(Topic {
     Rotated = "rotated",
     Status = "status",
     Incident = "incident",
+    Checkpoint = "checkpoint",
 });
 
 /// Which messages to read. By default, all.
@@ -81,7 +83,7 @@ pub struct Selection {
 
 impl Default for Selection {
     fn default() -> Self {
-        let topics = vec![Topic::Rotated, Topic::Status, Topic::Incident];
+        let topics = vec![Topic::Rotated, Topic::Status, Topic::Incident, Topic::Checkpoint];
         Self { tenant: None, connection: None, topics, most_events: u32::MAX }
     }
 }
@@ -91,7 +93,7 @@ impl Selection {
     fn events(&self) -> &'static str {
         if self.topics.contains(&Topic::Rotated) {
             "type NOT IN ('Requested', 'Sent')"
-        } else if self.topics.contains(&Topic::Status) {
+        } else if self.topics != [Topic::Incident] {
             "type NOT IN ('Requested', 'Sent') AND (type <> 'Succeeded' OR prior_status <> 'refreshing')"
         } else {
             incidents::RELEVANT
@@ -152,7 +154,8 @@ pub async fn read(
     for recorded in &events {
         let incidents = changes.remove(&recorded.position).into_iter().flatten();
         let incidents = incidents.map(|incident| News::Incident { incident: incident.into() });
-        let news = status(recorded).into_iter().chain(rotation(recorded)).chain(incidents);
+        let checkpoint = audit::Checkpoint::of(&recorded.event).map(News::Checkpoint);
+        let news = status(recorded).into_iter().chain(rotation(recorded)).chain(checkpoint).chain(incidents);
         let all = (0..).zip(news).map(|(part, news)| Message::new(recorded, part, news));
         messages.extend(all.filter(|message| selection.includes(message)));
     }
@@ -224,6 +227,7 @@ impl News {
             Self::Rotated { .. } => Topic::Rotated,
             Self::Status { .. } => Topic::Status,
             Self::Incident { .. } => Topic::Incident,
+            Self::Checkpoint(_) => Topic::Checkpoint,
         }
     }
 }
@@ -236,6 +240,7 @@ impl Message {
             News::Incident { incident } => {
                 (format!("token-ledger.{tenant}.{topic}.{}", incident.kind), incident.connection_id)
             }
+            News::Checkpoint(_) => (format!("token-ledger.{tenant}.{topic}"), None),
             _ => (format!("token-ledger.{tenant}.{topic}.{connection}"), Some(connection)),
         };
         let generation = connection_id.and(recorded.standing).map(|standing| standing.generation);
