@@ -1,3 +1,5 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended, { languageOptions: { globals: { console: "readonly" } } }];
+const globals = { console: "readonly", process: "readonly" };
+
+export default [js.configs.recommended, { languageOptions: { globals } }];

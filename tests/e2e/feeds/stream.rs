@@ -1,8 +1,11 @@
 //! The three NATS subjects.
 
-use sandbox::{Behaviour, Reuse};
-use serde_json::{Value, json};
+use std::time::Duration;
 
+use async_nats::jetstream::stream::{Config, StorageType};
+use serde_json::json;
+
+use super::{is_generation, published, rotated, telling};
 use crate::support::{Message, Nats, Setup, Store};
 
 on_both_stores!(
@@ -10,12 +13,6 @@ on_both_stores!(
     a_replay_is_published_as_an_incident_of_its_tenant,
     rotations_go_on_without_nats_and_are_published_when_it_returns,
 );
-
-/// What a JSON pointer finds in the data of each message on `subject`.
-fn published(messages: &[Message], subject: &str, pointer: &str) -> Value {
-    let on_subject = messages.iter().filter(|message| message.subject == subject);
-    on_subject.map(|message| message.body["data"].pointer(pointer).cloned()).collect()
-}
 
 async fn a_connections_life_is_published_in_ledger_order(store: Store) {
     let nats = Nats::start().await;
@@ -51,8 +48,7 @@ async fn a_connections_life_is_published_in_ledger_order(store: Store) {
 
 async fn a_replay_is_published_as_an_incident_of_its_tenant(store: Store) {
     let nats = Nats::start().await;
-    let telling = Behaviour { reuse: Reuse::RevokesAndTells, ..Behaviour::default() };
-    let cluster = Setup::on(store).behaviour(telling).nats(&nats).start().await;
+    let cluster = telling(store).nats(&nats).start().await;
     let mail = cluster.authorize("mail").via(&cluster.api().for_tenant("north")).create().await;
     mail.grant.spend_elsewhere();
 
@@ -77,7 +73,41 @@ async fn rotations_go_on_without_nats_and_are_published_when_it_returns(store: S
     mail.assert_survived(6).await;
     nats.resume().await;
 
-    let messages = nats.messages_through(|message| message.body["data"]["generation"] == 7).await;
-    let rotated = format!("token-ledger.default.rotated.{}", mail.id);
-    assert_eq!(published(&messages, &rotated, "/generation"), json!([2, 3, 4, 5, 6, 7]));
+    let messages = nats.messages_through(is_generation(7)).await;
+    assert_eq!(published(&messages, &rotated(&mail), "/generation"), json!([2, 3, 4, 5, 6, 7]));
+}
+
+#[tokio::test]
+async fn a_missing_stream_is_made_as_the_config_says() {
+    let nats = Nats::start().await;
+    let table = format!("nats = {{ url = '{}', retention = '2h', max_bytes = 5000000 }}", nats.url());
+    let cluster = Setup::on(Store::Sqlite).setting(&table).start().await;
+
+    cluster.connect("mail").await;
+
+    nats.messages_through(is_generation(1)).await;
+    let config = nats.stream().await.cached_info().config.clone();
+    assert_eq!((config.max_age, config.max_bytes), (Duration::from_secs(7200), 5_000_000));
+}
+
+#[tokio::test]
+async fn an_existing_stream_is_left_as_it_is_and_may_have_other_writers() {
+    let nats = Nats::start().await;
+    let subjects = vec!["token-ledger.>".into(), "audit".into()];
+    let config =
+        Config { name: "TOKEN_LEDGER".into(), subjects, storage: StorageType::Memory, ..Config::default() };
+    let jetstream = nats.jetstream().await;
+    let made = jetstream.create_stream(config).await.unwrap();
+    let cluster = Setup::on(Store::Sqlite).setting("nats.retention = '2h'").nats(&nats).start().await;
+    let mail = cluster.connect("mail").await;
+
+    for generation in 2..=4 {
+        jetstream.publish("audit", "{}".into()).await.unwrap().await.unwrap();
+        mail.refresh().await.expect(200);
+        nats.messages_through(is_generation(generation)).await;
+    }
+
+    let messages = nats.messages_through(is_generation(4)).await;
+    assert_eq!(published(&messages, &rotated(&mail), "/generation"), json!([2, 3, 4]));
+    assert_eq!(nats.stream().await.cached_info().config, made.cached_info().config);
 }

@@ -1,0 +1,85 @@
+//! The feeds, the incidents and their alerts.
+
+mod bucket;
+mod http;
+mod incidents;
+mod nats_access;
+mod rebuilds;
+mod schemas;
+mod stream;
+mod stream_failures;
+mod webhooks;
+
+use std::process::Command;
+
+use sandbox::{Behaviour, Fault, Reuse};
+use serde_json::Value;
+
+use crate::support::{ADMIN_KEY, Cluster, Connection, Home, Message, Node, Setup, Store, until};
+
+/// With a provider that says so when it sees a token twice.
+fn telling(store: Store) -> Setup {
+    Setup::on(store).behaviour(Behaviour { reuse: Reuse::RevokesAndTells, ..Behaviour::default() })
+}
+
+/// Someone else spends the token, which the next refresh finds out. Gives the incident.
+async fn steal(connection: &Connection) -> Value {
+    connection.grant.spend_elsewhere();
+    connection.refresh().await.expect(409);
+    connection.await_incident("replay_detected").await
+}
+
+async fn lose_a_reply(connection: &Connection) -> Value {
+    connection.grant.fail_once(Fault::RotateThenReset);
+    connection.refresh().await.expect(409);
+    connection.await_incident("outcome_uncertain").await
+}
+
+/// Enough dead grants for a burst, and two more.
+async fn kill_many_grants(cluster: &Cluster) {
+    for number in 0..12 {
+        let connection = cluster.connect(&format!("dead-{number}")).await;
+        connection.grant.revoke();
+        connection.refresh().await.expect(409);
+    }
+}
+
+/// What a JSON pointer finds in the data of each message on `subject`.
+fn published(messages: &[Message], subject: &str, pointer: &str) -> Value {
+    let on_subject = messages.iter().filter(|message| message.subject == subject);
+    on_subject.map(|message| message.body["data"].pointer(pointer).cloned()).collect()
+}
+
+fn rotated(connection: &Connection) -> String {
+    format!("token-ledger.default.rotated.{}", connection.id)
+}
+
+fn is_generation(generation: u64) -> impl Fn(&Message) -> bool {
+    move |message| message.body["data"]["generation"] == generation
+}
+
+/// Where the commands find this node.
+fn shell(node: &Node) -> Home {
+    let mut shell = Home::empty();
+    shell.set("TOKEN_LEDGER_URL", &node.url());
+    shell.set("TOKEN_LEDGER_API_KEY", ADMIN_KEY);
+    shell
+}
+
+/// Runs one of the repository's scripts.
+fn script(path: &str) -> Command {
+    let mut command = Command::new("node");
+    command.current_dir(env!("CARGO_MANIFEST_DIR")).arg(path);
+    command
+}
+
+async fn await_metric(cluster: &Cluster, sample: &str) {
+    until(sample, async || cluster.api().get("/metrics").await.body.lines().any(|line| line == sample)).await;
+}
+
+/// Waits until every projection has saved its way to the head.
+async fn await_quiet(cluster: &Cluster) {
+    let is_done =
+        |progress: &Value| progress["position"] == progress["head"] && progress["rebuilding"].is_null();
+    until("the projections", async || cluster.api().list("/v1/projections").await.iter().all(is_done)).await;
+}
