@@ -1,5 +1,7 @@
 //! Writing to one JetStream stream, many messages at a time and yet strictly in order.
 
+use std::time::Duration;
+
 use async_nats::{
     connection::State,
     jetstream::{
@@ -9,7 +11,7 @@ use async_nats::{
         stream::{self, Stream},
     },
 };
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{ACK_TIMEOUT, failed};
 use crate::Error;
@@ -43,9 +45,7 @@ impl Outlet {
     /// Makes the stream if it is missing, and never alters one that is there.
     pub async fn open(&self) -> Result<Stream, Error> {
         // Or the client would queue the request, and every retry of it.
-        if self.jetstream.client().connection_state() != State::Connected {
-            return Err(failed("not connected"));
-        }
+        timeout(ACK_TIMEOUT, self.connected()).await.map_err(|_| failed("not connected"))?;
         let stream = self.jetstream.get_or_create_stream(self.config.clone()).await;
         stream.map_err(|error| failed(format!("cannot open the stream {}: {error}", self.config.name)))
     }
@@ -67,6 +67,12 @@ impl Outlet {
             }
         }
         Ok(sent)
+    }
+
+    async fn connected(&self) {
+        while self.jetstream.client().connection_state() != State::Connected {
+            sleep(Duration::from_millis(50)).await;
+        }
     }
 
     /// Each message names the one before it, or the server would store those that follow a rejected one.

@@ -1,5 +1,6 @@
 //! `GET /v1/feed` and `watch`.
 
+use futures_util::future::join_all;
 use reqwest::Response;
 use serde_json::{Value, json};
 
@@ -106,16 +107,19 @@ async fn a_stream_resumes_from_its_last_id_and_ends_with_its_key(store: Store) {
 async fn a_reader_that_falls_behind_misses_nothing(store: Store) {
     let cluster = Cluster::start(store).await;
     let mail = cluster.connect("mail").await;
-    for _ in 0..520 {
-        mail.refresh().await.expect(200);
+    // More than the stream reads at once.
+    let names: Vec<_> = (0..520).map(|number| format!("user-{number}")).collect();
+    for names in names.chunks(40) {
+        join_all(names.iter().map(|name| cluster.connect(name))).await;
     }
 
     let mut events = Events::open(&cluster.nodes[0], ADMIN_KEY, "0").await;
     mail.refresh().await.expect(200);
 
-    for generation in 1..=522 {
-        assert_eq!(events.next().await.unwrap().1["generation"], generation);
+    for position in 1..=521 {
+        assert_eq!(events.next().await.unwrap().1["position"], position);
     }
+    assert_eq!(events.next().await.unwrap().1["generation"], 2);
 }
 
 #[tokio::test]

@@ -37,6 +37,7 @@ async fn a_purged_stream_is_republished_from_a_position(store: Store) {
     for generation in 1..=3 {
         mail.assert_survived(generation).await;
     }
+    await_quiet(&cluster).await;
     let before = nats.messages_through(is_generation(4)).await;
     nats.stream().await.purge().await.unwrap();
 
