@@ -7,8 +7,10 @@ use ledger::{Cause, ConnectionId, ProviderHealth, Timestamp};
 /// Connections, not attempts: one broken grant must not stop all the others.
 const FAILURES_TO_OPEN: usize = 3;
 const PROBE_PAUSE: Duration = Duration::from_secs(2);
+/// The least time between two trials that may spend a token, whichever nodes make them.
+pub(crate) const TRIAL_SPACING: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Breaker {
     /// The connections that have failed since the provider last worked.
     failing: Vec<ConnectionId>,
@@ -33,13 +35,18 @@ impl Outage {
 
 /// A trial that may spend its token is worth a much longer wait than one that is plainly refused.
 fn pause(cause: Cause, failed_trials: u32) -> Duration {
-    let (first_s, longest_s) = if cause.casts_doubt() { (5, 300) } else { (1, 10) };
+    let (first_s, longest_s) = if cause.casts_doubt() { (TRIAL_SPACING.as_secs(), 300) } else { (1, 10) };
     Duration::from_secs(u64::min(first_s << failed_trials.min(10), longest_s))
 }
 
 impl Breaker {
     pub fn outage(&self) -> Option<Outage> {
         self.outage
+    }
+
+    /// If it is closed but something has failed: when the provider last worked.
+    pub fn suspect_since(&self) -> Option<Timestamp> {
+        (self.outage.is_none() && !self.failing.is_empty()).then_some(self.worked_at)
     }
 
     pub fn worked(&mut self, now: Timestamp) {
@@ -63,7 +70,8 @@ impl Breaker {
         }
     }
 
-    pub fn probe_failed(&mut self, now: Timestamp) {
+    /// No token was risked, so the wait does not grow.
+    pub fn put_off_trial(&mut self, now: Timestamp) {
         if let Some(outage) = &mut self.outage {
             outage.trial_at = now + PROBE_PAUSE;
         }

@@ -96,9 +96,9 @@ pub(super) async fn many(
         for allowed in join_all(allowed).await {
             match allowed {
                 Ok(record) => page.items.push(record),
-                Err(Refusal::Store(error)) => return Err(error.into()),
                 // It stopped being held meanwhile.
-                Err(_) => {}
+                Err(Refusal::NotHeld | Refusal::ReauthorizationRequired | Refusal::InProgress { .. }) => {}
+                Err(refusal) => return Err(refusal.into()),
             }
         }
     }
@@ -111,6 +111,10 @@ async fn uncertain(
     provider: ProviderName,
     after: Option<ConnectionId>,
 ) -> Result<Page<Stored>, Problem> {
+    // A mistyped name must not pass for a provider with nothing held.
+    if !app.refresher.providers().iter().any(|known| *known.name() == provider) {
+        return Err(invalid(format!("provider: the server's config has no [providers.{provider}].")));
+    }
     let filter = Filter { provider: Some(provider), status: Some(Status::Uncertain), owner: None };
     let records =
         view::list(&app.ledger, tenant, &filter, Start::After(after), Limit::MOST.and_one_more()).await?;

@@ -77,11 +77,10 @@ impl Situation<'_> {
             }
             _ if connection.unproven => Ok(Response::Send(Why::Spare)),
             // Asking for a nonce is the first half of one exchange.
-            backoff
-                if want.has_exchanged && backoff.is_none_or(|last| last.cause != Cause::NonceRequired) =>
-            {
-                Err(Refusal::IN_PROGRESS)
+            Some(last) if want.has_exchanged && last.cause != Cause::NonceRequired => {
+                Err(Refusal::backing_off(last.cause, Duration::from_secs(1)))
             }
+            None if want.has_exchanged => Err(Refusal::IN_PROGRESS),
             _ => Ok(Response::Send(if want.forced { Why::Forced } else { Why::Expiring })),
         }
     }

@@ -3,7 +3,7 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use ledger::{Actor, Attempt, Cause, Event, Fingerprint, StoreError, Why};
+use ledger::{Actor, Attempt, Cause, Fingerprint, Why};
 use tokio::{sync::oneshot, time::Instant};
 
 use super::{Refresher, Stored, Upstream, gate::Pass, save::Outcome, turns::Turn};
@@ -108,9 +108,12 @@ impl Refresher {
         }
         let health = self.ledger.health(&record.tenant, provider.name()).await?;
         gate.breaker.lock().hear(&health.state);
+        self.count_others_losses(record, upstream).await?;
         let pass = gate.enter(provider, &record.secrets.details, &self.ledger, patience).await;
-        if pass.is_err() {
-            self.share_health(record, upstream, false).await?;
+        match &pass {
+            Ok(pass) if pass.is_trial() => self.claim_trial(record, upstream).await?,
+            Ok(_) => {}
+            Err(_) => self.share_health(record, upstream, false).await?,
         }
         pass
     }
@@ -135,7 +138,14 @@ impl Refresher {
 
     async fn carry_out(&self, record: Stored, attempt: Attempt, upstream: Upstream, mut pass: Pass) {
         let started = Instant::now();
-        let exchange = AssertUnwindSafe(self.exchange(&record, &attempt, &upstream)).catch_unwind();
+        let may_leave = upstream.gate.honours(&pass) && decide::is_in_time(&attempt, self.ledger.now());
+        let exchange = async {
+            match grant(&record, attempt.token).filter(|_| may_leave) {
+                Some(grant) => upstream.provider.refresh(grant).await,
+                None => Answer::refused(Cause::Skipped),
+            }
+        };
+        let exchange = AssertUnwindSafe(exchange).catch_unwind();
         let mut exchange =
             std::pin::pin!(exchange.map(|answer| answer.unwrap_or(Answer::unknown(Cause::Internal))));
         let answer =
@@ -154,42 +164,12 @@ impl Refresher {
         let has_worked = matches!(answer, Answer::Tokens(_) | Answer::Dead { .. });
         let outcome =
             Outcome::new(&record, &attempt, answer, &upstream.provider.contract(), self.ledger.keyring());
-        self.save(outcome).await;
-        if let Err(error) = self.share_health(&record, &upstream, has_worked).await {
+        // Together, since the other nodes go on sending until they hear of an outage.
+        if let ((), Err(error)) =
+            tokio::join!(self.save(outcome), self.share_health(&record, &upstream, has_worked))
+        {
             tracing::warn!(%error, "cannot record a provider's health");
         }
-    }
-
-    async fn exchange(&self, record: &Stored, attempt: &Attempt, upstream: &Upstream) -> Answer {
-        match grant(record, attempt.token) {
-            Some(grant) if decide::is_in_time(attempt, self.ledger.now()) => {
-                upstream.provider.refresh(grant).await
-            }
-            _ => Answer::refused(Cause::Skipped),
-        }
-    }
-
-    /// Records what the breaker knows, for the other nodes and for the tenant's one incident.
-    async fn share_health(
-        &self,
-        record: &Stored,
-        upstream: &Upstream,
-        has_worked: bool,
-    ) -> Result<(), StoreError> {
-        let provider = record.state.provider.clone();
-        let health = self.ledger.health(&record.tenant, &provider).await?;
-        let outage = {
-            let mut breaker = upstream.gate.breaker.lock();
-            breaker.hear(&health.state);
-            breaker.outage()
-        };
-        let event = match (outage, health.state.down) {
-            (Some(outage), None) => Event::ProviderDown { provider, cause: outage.cause },
-            (None, Some(_)) if has_worked => Event::ProviderUp { provider },
-            _ => return Ok(()),
-        };
-        tracing::warn!(provider = %record.state.provider, event = event.name(), "a provider's health changed");
-        self.ledger.commit(health.draft(self.ledger.now()).with([event])).await.map(drop)
     }
 }
 
@@ -212,3 +192,6 @@ fn note(record: &Stored, attempt: &Attempt, cause: Option<Cause>, took: Duration
     metrics::counter!("token_ledger_attempts_total", "provider" => provider, "outcome" => outcome)
         .increment(1);
 }
+
+#[cfg(test)]
+mod tests;

@@ -32,8 +32,14 @@ pub(super) struct Gate {
 /// Leave to send one request. The default is for a resend that cannot wait, and holds no place.
 #[derive(Default)]
 pub(super) struct Pass {
-    _place: Option<OwnedSemaphorePermit>,
+    place: Option<OwnedSemaphorePermit>,
     trial: Option<OwnedMutexGuard<()>>,
+}
+
+impl Pass {
+    pub fn is_trial(&self) -> bool {
+        self.trial.is_some()
+    }
 }
 
 impl Gate {
@@ -46,6 +52,14 @@ impl Gate {
             rate_limit,
             slots: Mutex::default(),
         }
+    }
+
+    /// A gate with other limits, which knows of the outage and the recent sends that this one knows of.
+    pub fn under(&self, limits: Limits) -> Self {
+        let mut slots = self.slots.lock().clone();
+        let counted = limits.rate_limit.map_or(0, |limit| limit.requests as usize);
+        slots.drain(..slots.len().saturating_sub(counted));
+        Self { breaker: self.breaker.lock().clone().into(), slots: slots.into(), ..Self::new(limits) }
     }
 
     pub fn join_backlog(&self) -> Result<OwnedSemaphorePermit, Refusal> {
@@ -73,10 +87,16 @@ impl Gate {
             trial = self.needs_trial(ledger.now())?.then_some(turn);
         }
         if trial.is_some() && tokio::time::timeout(PROBE_TIMEOUT, provider.probe(details)).await != Ok(true) {
-            self.breaker.lock().probe_failed(ledger.now());
+            self.breaker.lock().put_off_trial(ledger.now());
             self.needs_trial(ledger.now())?;
         }
-        Ok(Pass { _place: Some(place), trial })
+        Ok(Pass { place: Some(place), trial })
+    }
+
+    /// Whether the pass is still good. The breaker may have opened while the lease was being committed.
+    pub fn honours(&self, pass: &Pass) -> bool {
+        let risks_token = self.breaker.lock().outage().is_some_and(|outage| outage.cause.casts_doubt());
+        !risks_token || pass.place.is_none() || pass.is_trial()
     }
 
     /// Tells the breaker how an attempt went, and lets the next trial go ahead.

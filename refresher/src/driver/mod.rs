@@ -4,6 +4,7 @@ mod ahead;
 mod attempt;
 mod connect;
 mod gate;
+mod health;
 mod import;
 mod lifecycle;
 mod oauth_client;
@@ -83,9 +84,11 @@ impl Refresher {
 
         let mut upstreams = self.upstreams.write();
         let renewed = providers.into_iter().map(|provider| {
-            let kept =
-                upstreams.get(provider.name()).filter(|old| old.provider.limits() == provider.limits());
-            let gate = kept.map_or_else(|| Arc::new(Gate::new(provider.limits())), |old| old.gate.clone());
+            let gate = match upstreams.get(provider.name()) {
+                Some(old) if old.provider.limits() == provider.limits() => old.gate.clone(),
+                Some(old) => Arc::new(old.gate.under(provider.limits())),
+                None => Arc::new(Gate::new(provider.limits())),
+            };
             (provider.name().clone(), Upstream { provider: Arc::new(provider), gate })
         });
         *upstreams = renewed.collect();

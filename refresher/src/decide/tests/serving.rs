@@ -41,7 +41,10 @@ fn one_request_causes_one_exchange() {
     let want = Want { forced: true, has_exchanged: true, ..story.want() };
     story.refresh(NEVER_SENT);
     story.wait(secs(5));
-    assert!(matches!(story.situation().respond(&want), Response::Refuse(Refusal::InProgress { .. })));
+    assert!(matches!(
+        story.situation().respond(&want),
+        Response::Refuse(Refusal::ProviderUnavailable { .. })
+    ));
 }
 
 #[test]
