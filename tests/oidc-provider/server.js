@@ -1,28 +1,54 @@
 // An OAuth server that we did not write, with rotation on: reusing a refresh token revokes its grant.
-// Usage: node server.js CLIENT_ID CLIENT_SECRET REDIRECT_URI
-// Prints its issuer once it listens. GET /record gives its own count of refresh requests.
+// Usage: node server.js CLIENT_ID CLIENT_SECRET REDIRECT_URI [--issuer URL] [--tls-cert FILE --tls-key FILE]
+// Prints its address once it listens. That is its issuer too, unless a proxy's is given.
+//
+// It has two more clients: `signing` uses private_key_jwt, and `bound` is public and uses DPoP with nonces.
+// The routes that tests use are at the end.
 
+import { createHash, generateKeyPairSync, randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { argv } from "node:process";
+import { createServer as createTlsServer } from "node:https";
+import { parseArgs } from "node:util";
 import Provider from "oidc-provider";
 
-const [clientId, clientSecret, redirectUri] = argv.slice(2);
+const text = { type: "string" };
+const { positionals, values: options } = parseArgs({
+  allowPositionals: true,
+  options: { issuer: text, "tls-cert": text, "tls-key": text },
+});
+const [clientId, clientSecret, redirectUri] = positionals;
 
-const server = createServer().listen(0, "127.0.0.1");
-await once(server, "listening");
-const issuer = `http://127.0.0.1:${server.address().port}`;
+async function listen(server, scheme) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return `${scheme}://127.0.0.1:${server.address().port}`;
+}
 
-const provider = new Provider(issuer, {
+const server = createServer();
+const address = await listen(server, "http");
+
+const newKey = () => generateKeyPairSync("ec", { namedCurve: "P-256" });
+const signingKey = newKey();
+const provider = new Provider(options.issuer ?? address, {
   clients: [
+    { client_id: clientId, client_secret: clientSecret },
     {
-      client_id: clientId,
-      client_secret: clientSecret,
-      redirect_uris: [redirectUri],
-      grant_types: ["authorization_code", "refresh_token"],
+      client_id: "signing",
+      token_endpoint_auth_method: "private_key_jwt",
+      jwks: { keys: [signingKey.publicKey.export({ format: "jwk" })] },
     },
+    { client_id: "bound", token_endpoint_auth_method: "none", dpop_bound_access_tokens: true },
   ],
-  features: { introspection: { enabled: true }, revocation: { enabled: true } },
+  clientDefaults: {
+    redirect_uris: [redirectUri],
+    grant_types: ["authorization_code", "refresh_token"],
+  },
+  features: {
+    dPoP: { enabled: true, nonceSecret: randomBytes(32), requireNonce: () => true },
+    introspection: { enabled: true },
+    revocation: { enabled: true },
+  },
   rotateRefreshToken: true,
 });
 
@@ -32,10 +58,39 @@ provider.on("grant.success", ({ oidc }) => {
 });
 provider.on("grant.error", () => (record.refusals += 1));
 provider.on("grant.revoked", () => (record.revoked_grants += 1));
+
+// What a user's consent leaves behind, without the browser.
+async function consent(id, binding = {}) {
+  const [accountId, scope] = ["user", "openid offline_access"];
+  const grant = new provider.Grant({ accountId, clientId: id });
+  grant.addOIDCScope(scope);
+  const [client, grantId] = [await provider.Client.find(id), await grant.save()];
+  const token = { accountId, client, grantId, scope, gty: "authorization_code", ...binding };
+  return { refresh_token: await new provider.RefreshToken(token).save() };
+}
+
+async function boundConsent() {
+  const key = newKey().privateKey.export({ format: "jwk" });
+  const jkt = createHash("sha256").update(JSON.stringify(key, ["crv", "kty", "x", "y"]));
+  return { ...(await consent("bound", { jkt: jkt.digest("base64url") })), dpop_key: key };
+}
+
+async function listenWithTls() {
+  const [cert, key] = [options["tls-cert"], options["tls-key"]].map((file) => readFileSync(file));
+  return { url: await listen(createTlsServer({ cert, key }, provider.callback()), "https") };
+}
+
+const routes = new Map([
+  ["/record", () => record],
+  ["/signing/key", () => ({ pem: signingKey.privateKey.export({ format: "pem", type: "pkcs8" }) })],
+  ["/signing/grant", () => consent("signing")],
+  ["/bound/grant", boundConsent],
+  ["/tls", listenWithTls],
+]);
 provider.use(async (context, next) => {
-  if (context.path === "/record") context.body = record;
+  if (routes.has(context.path)) context.body = await routes.get(context.path)();
   else await next();
 });
 
 server.on("request", provider.callback());
-console.log(`oidc-provider listening on ${issuer}`);
+console.log(`oidc-provider listening on ${address}`);

@@ -155,6 +155,11 @@ impl Caller {
         self.0.await.unwrap().unwrap()
     }
 
+    /// Hangs up, unless the reply has come already.
+    pub fn leave(self) {
+        self.0.abort();
+    }
+
     pub async fn hang_up(self) {
         self.0.abort();
         assert!(self.0.await.is_err(), "the reply came before the caller hung up");

@@ -3,21 +3,25 @@
 mod api;
 mod cluster;
 mod connection;
+mod django;
 mod nats;
 mod node;
 mod oidc;
 mod postgres;
 mod process;
+mod proxy;
 mod wait;
 
 pub use api::{Api, Reply, Request, column, http_client, text};
 pub use cluster::{Cluster, Setup, Store};
 pub use connection::Connection;
+pub use django::Django;
 pub use nats::{Message, Nats};
 pub use node::{ADMIN_KEY, Home, MASTER_KEY, Node};
 pub use oidc::OidcProvider;
 pub use postgres::Postgres;
 pub use process::{Output, Process};
+pub use proxy::{Loss, Proxy};
 pub use wait::{eventually, in_time, until};
 
 /// Makes two tests, `NAME::sqlite` and `NAME::postgres`, of each `async fn NAME(store: Store)`.

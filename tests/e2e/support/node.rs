@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use super::{Api, Output, Process};
+use super::{Api, Output, Process, until};
 
 pub const ADMIN_KEY: &str = "admin-key-of-the-end-to-end-tests-0123456789";
 
@@ -107,6 +107,19 @@ impl Node {
 
     pub fn wake(&mut self) {
         self.process.signal(Signal::SIGCONT);
+    }
+
+    /// Edits the config, sends SIGHUP, and waits until the node has taken the new one or refused it.
+    pub async fn reload(&mut self, edit: impl FnOnce(String) -> String) {
+        let verdicts = |process: &Process| {
+            let log = process.stderr();
+            log.matches("reloaded the config").count() + log.matches("keeping the old config").count()
+        };
+        let before = verdicts(&self.process);
+        let config = fs::read_to_string(self.home.path("token-ledger.toml")).unwrap();
+        self.home.write("token-ledger.toml", &edit(config));
+        self.process.signal(Signal::SIGHUP);
+        until("the reload", async || verdicts(&self.process) > before).await;
     }
 
     /// Starts it again from its home, after killing it if it still runs.

@@ -19,18 +19,34 @@ const REDIRECT_URI: &str = "http://127.0.0.1/callback";
 const PKCE_VERIFIER: &str = "a-verifier-that-is-at-least-forty-three-characters-long";
 
 pub struct OidcProvider {
-    issuer: Url,
+    address: Url,
     client: Client,
     _process: Process,
 }
 
 impl OidcProvider {
     pub async fn start() -> Self {
+        Self::start_with(&[]).await
+    }
+
+    /// `options` are those of `server.js`.
+    pub async fn start_with(options: &[&str]) -> Self {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/oidc-provider/server.js");
-        let mut process =
-            Process::spawn(Command::new("node").args([script, CLIENT_ID, CLIENT_SECRET, REDIRECT_URI]));
-        let issuer = process.announced("oidc-provider listening on ").await.parse().unwrap();
-        Self { issuer, client: http_client(), _process: process }
+        let mut process = Process::spawn(
+            Command::new("node").args([script, CLIENT_ID, CLIENT_SECRET, REDIRECT_URI]).args(options),
+        );
+        let address = process.announced("oidc-provider listening on ").await.parse().unwrap();
+        Self { address, client: http_client(), _process: process }
+    }
+
+    /// The config keys of the client that has a secret.
+    pub fn credentials() -> String {
+        format!("client_id = '{CLIENT_ID}'\nclient_secret = '{CLIENT_SECRET}'\n")
+    }
+
+    /// One of the routes that `server.js` adds for tests.
+    pub async fn ask(&self, path: &str) -> Value {
+        self.client.get(self.url(path)).send().await.unwrap().json().await.unwrap()
     }
 
     /// Its table in the config, as provider `oidc`.
@@ -39,10 +55,10 @@ impl OidcProvider {
             "[providers.oidc]
             token_url = '{}'
             revocation_url = '{}'
-            client_id = '{CLIENT_ID}'
-            client_secret = '{CLIENT_SECRET}'\n",
+            {}",
             self.url("/token"),
             self.url("/token/revocation"),
+            Self::credentials(),
         )
     }
 
@@ -84,7 +100,7 @@ impl OidcProvider {
 
     /// Its own count of `exchanges`, `refusals` and `revoked_grants`.
     pub async fn record(&self) -> Value {
-        self.client.get(self.url("/record")).send().await.unwrap().json().await.unwrap()
+        self.ask("/record").await
     }
 
     async fn call(&self, path: &str, fields: &[(&str, &str)]) -> Value {
@@ -93,8 +109,8 @@ impl OidcProvider {
         request.send().await.unwrap().json().await.unwrap()
     }
 
-    fn url(&self, path: &str) -> Url {
-        self.issuer.join(path).unwrap()
+    pub fn url(&self, path: &str) -> Url {
+        self.address.join(path).unwrap()
     }
 }
 
@@ -128,7 +144,7 @@ impl Browser {
     }
 }
 
-fn post_form(client: &Client, url: Url, fields: &[(&str, &str)]) -> RequestBuilder {
+pub(super) fn post_form(client: &Client, url: Url, fields: &[(&str, &str)]) -> RequestBuilder {
     let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
     client.post(url).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(body)
 }

@@ -1,0 +1,72 @@
+//! Refreshes and warnings that no caller asked for.
+
+use futures_util::future::join_all;
+
+use super::{bad_gateway, expired_crowd, held, reasons};
+use crate::support::{Cluster, Setup, Store, text, until};
+
+on_both_stores!(
+    a_token_in_use_is_refreshed_before_it_expires_and_an_idle_one_is_not,
+    keep_alive_refreshes_idle_connections_but_no_held_or_standby_one,
+    the_owner_is_warned_once_before_an_absolute_limit,
+);
+
+async fn a_token_in_use_is_refreshed_before_it_expires_and_an_idle_one_is_not(store: Store) {
+    let cluster = Setup::on(store).nodes(2).start().await;
+    let idle = cluster.authorize("idle").with("expires_in", 2).create().await;
+    let used = cluster.authorize("used").with("expires_in", 8).create().await;
+
+    for node in 0..2 {
+        used.assert_live(&used.via(cluster.api_at(node)).token().await, 1);
+    }
+    used.await_field("generation", 2).await;
+
+    used.assert_live(&used.token().await, 2);
+    assert_eq!(reasons(cluster.api(), "used").await, ["ahead"]);
+    assert_eq!(idle.grant.record().presented, [0]);
+}
+
+async fn keep_alive_refreshes_idle_connections_but_no_held_or_standby_one(store: Store) {
+    let mut cluster = Cluster::start(store).await;
+    let standby = cluster.authorize("standby").with("standby", true).create().await;
+    let doubtful = held(&cluster, "doubtful", bad_gateway()).await;
+    let idle = cluster.connect("idle").await;
+
+    cluster.nodes[0].reload(|config| config + "keep_alive = '1s'").await;
+    until("two refreshes", async || idle.grant.record().exchanges >= 2).await;
+
+    assert_eq!(reasons(cluster.api(), "idle").await[..2], ["keep_alive", "keep_alive"]);
+    assert_eq!(idle.grant.record().replays, 0);
+    assert_eq!(standby.grant.record().presented, [0]);
+    assert_eq!(doubtful.grant.record().presented, [1]);
+}
+
+#[tokio::test]
+async fn connections_imported_together_are_not_kept_alive_together() {
+    let cluster = Setup::on(Store::Sqlite).contract("keep_alive = '80s'").start().await;
+    let crowd = expired_crowd(&cluster, 200).await;
+
+    until("the first refreshes", async || cluster.provider.totals().exchanges >= 3).await;
+
+    let shown = join_all(crowd.iter().map(|connection| connection.show())).await;
+    assert!(shown.iter().filter(|connection| connection["version"] == 1).count() > 100);
+}
+
+async fn the_owner_is_warned_once_before_an_absolute_limit(store: Store) {
+    let cluster = Setup::on(store).nodes(2).contract("max_lifetime = '90d'").start().await;
+    let young = cluster.connect("young").await;
+    let old =
+        cluster.authorize("old").with("owner", "payments").with("authorized_at", "2020-01-01T00:00:00Z");
+    let old = old.create().await;
+
+    let incident = old.await_incident("grant_expiring").await;
+
+    assert_eq!(incident["owner"], "payments");
+    assert!(text(&incident["evidence"]["ends_at"]).starts_with("2020-03-31"), "{incident}");
+    old.assert_survived(1).await;
+    assert_eq!(old.history().await, ["Connected", "ExpiryNeared", "Requested", "Sent", "Succeeded"]);
+    assert_eq!(young.history().await, ["Connected"]);
+
+    cluster.authorize("old").put().await.expect(200);
+    cluster.api().list_of(1, "/v1/incidents?kind=grant_expiring&status=resolved").await;
+}
