@@ -23,11 +23,18 @@ impl Request {
             None => head + "\r\n",
         })
     }
+
+    /// For the console, which takes a cookie and forms.
+    pub fn browse(method: &str, path: &str, cookie: &str, form: &str) -> Self {
+        let head = format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\nCookie: {cookie}\r\n");
+        Self(format!("{head}Content-Length: {}\r\n\r\n{form}", form.len()))
+    }
 }
 
 pub struct Reply<'a> {
     pub status: u16,
     pub body: &'a str,
+    head: &'a [u8],
 }
 
 impl<'a> Reply<'a> {
@@ -35,6 +42,11 @@ impl<'a> Reply<'a> {
     pub fn ok(&self) -> Result<&'a str> {
         ensure!(matches!(self.status, 200 | 201), "the server answered {}: {}", self.status, self.body);
         Ok(self.body)
+    }
+
+    /// The first that it sets.
+    pub fn cookie(&self) -> Option<&'a str> {
+        str::from_utf8(self.head).ok()?.split_once("set-cookie: ")?.1.split(';').next()
     }
 
     pub fn json(&self) -> Result<Value> {
@@ -63,7 +75,8 @@ impl Client {
             if let Some(head) = Head::parse(&self.buffer)?
                 && self.buffer.len() >= head.length + head.body_length
             {
-                return Ok(Reply { status: head.status, body: str::from_utf8(&self.buffer[head.length..])? });
+                let (lines, body) = self.buffer.split_at(head.length);
+                return Ok(Reply { status: head.status, body: str::from_utf8(body)?, head: lines });
             }
         }
     }

@@ -22,4 +22,4 @@ macro_rules! step {
     };
 }
 
-pub const STEPS: &[Step] = &[step!(1, "ledger"), step!(2, "projections")];
+pub const STEPS: &[Step] = &[step!(1, "ledger"), step!(2, "projections"), step!(3, "console")];

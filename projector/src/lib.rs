@@ -11,6 +11,7 @@ pub mod feed;
 mod gauges;
 pub mod incidents;
 mod nats;
+pub mod outcomes;
 mod progress;
 mod rebuild;
 pub mod replay;
@@ -44,6 +45,8 @@ pub enum Error {
 words!(ProjectionName {
     View = "view",
     Incidents = "incidents",
+    /// The counts behind the console's chart.
+    Outcomes = "outcomes",
     /// The JetStream stream.
     Nats = "nats",
     /// The key-value bucket.
@@ -78,6 +81,7 @@ impl Projector {
         let (outbox, dispatcher) = alerts::start(ledger.clone(), projector.recipients.subscribe());
         projector.run(view::View).await?;
         projector.run(incidents::Incidents).await?;
+        projector.run(outcomes::Outcomes).await?;
         projector.run(outbox).await?;
         if let Some(settings) = nats {
             let (publisher, bucket) = nats::connect(settings).await?;
@@ -133,7 +137,7 @@ impl Projector {
 impl ProjectionName {
     /// Whether its output is rows that the API reads, rather than messages for others.
     pub fn is_table(self) -> bool {
-        matches!(self, Self::View | Self::Incidents)
+        matches!(self, Self::View | Self::Incidents | Self::Outcomes)
     }
 }
 

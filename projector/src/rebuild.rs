@@ -14,6 +14,7 @@ use crate::{
     Error, ProjectionName,
     checkpoint::Checkpoint,
     incidents::Incidents,
+    outcomes::Outcomes,
     runner::{Projection, pass_end},
     view::View,
 };
@@ -37,7 +38,11 @@ pub(crate) async fn ask(ledger: &Ledger, name: ProjectionName) -> Result<(), Sto
 }
 
 pub(crate) async fn attend(ledger: Ledger, asked: Arc<Notify>) {
-    tokio::join!(attend_to(&ledger, View, &asked), attend_to(&ledger, Incidents, &asked));
+    tokio::join!(
+        attend_to(&ledger, View, &asked),
+        attend_to(&ledger, Incidents, &asked),
+        attend_to(&ledger, Outcomes, &asked)
+    );
 }
 
 async fn attend_to<T: Table>(ledger: &Ledger, mut table: T, asked: &Notify) {

@@ -130,7 +130,8 @@ impl Stage {
     fn invite(&self, url: &str, key: &str) -> Result<()> {
         let program = std::env::current_exe()?.display().to_string().replace('\'', r"'\''");
         line(format_args!(
-            "\nThe server stays up until Ctrl-C. In another terminal, try:\n
+            "\nThe server stays up until Ctrl-C. Its console is at {url}/console
+Sign in there with the key below. In another terminal, try:\n
   export TOKEN_LEDGER_URL={url}
   export TOKEN_LEDGER_API_KEY={key}
   token-ledger() {{ '{program}' \"$@\"; }}

@@ -30,7 +30,7 @@ enum Action {
     List,
     /// Make one again from the events, while the server keeps serving. It goes on if this command is stopped
     Rebuild {
-        /// view, incidents, nats, nats-view or webhooks
+        /// view, incidents, outcomes, nats, nats-view or webhooks
         name: ProjectionName,
         /// For nats and webhooks: send the messages after this position again
         #[arg(long, value_name = "POSITION")]

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Home, Process};
+use crate::support::{Home, Process, http_client};
 
 #[tokio::test]
 async fn the_demo_tells_its_three_stories_from_events_and_leaves_nothing_behind() {
@@ -27,5 +27,7 @@ async fn a_kept_demo_serves_until_it_is_interrupted() {
     }
 
     assert!(shell.run(&["connections", "list"]).await.succeeded().contains("revoked"));
+    let console = demo.announced("console is at ").await;
+    assert_eq!(http_client().get(console).send().await.unwrap().status(), 303);
     demo.stop(Signal::SIGINT).await.succeeded();
 }

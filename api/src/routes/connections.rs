@@ -27,21 +27,21 @@ use crate::{
 #[derive(Serialize, ToSchema)]
 #[schema(as = Connection)]
 pub(crate) struct ConnectionView {
-    id: ConnectionId,
-    name: Option<Name>,
-    provider: ProviderName,
-    owner: Option<Owner>,
-    status: Status,
+    pub id: ConnectionId,
+    pub name: Option<Name>,
+    pub provider: ProviderName,
+    pub owner: Option<Owner>,
+    pub status: Status,
     /// Uncertain, and the provider's contract offers no safe recovery.
     pub held: bool,
-    generation: Generation,
-    version: Version,
-    scopes: Vec<String>,
-    expires_at: Option<Timestamp>,
-    refresh_expires_at: Option<Timestamp>,
-    last_success_at: Option<Timestamp>,
-    revoked_reason: Option<RevokeReason>,
-    provider_revocation: Option<RevocationStatus>,
+    pub generation: Generation,
+    pub version: Version,
+    pub scopes: Vec<String>,
+    pub expires_at: Option<Timestamp>,
+    pub refresh_expires_at: Option<Timestamp>,
+    pub last_success_at: Option<Timestamp>,
+    pub revoked_reason: Option<RevokeReason>,
+    pub provider_revocation: Option<RevocationStatus>,
 }
 
 impl ConnectionView {
@@ -117,7 +117,7 @@ pub(super) async fn show(
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     provider: Option<ProviderName>,
     owner: Option<Owner>,
     status: Option<Status>,
@@ -131,7 +131,7 @@ pub(super) struct Listing {
 /// List connections
 #[utoipa::path(get, path = "/v1/connections", operation_id = "list_connections", params(Listing),
     responses((status = 200, body = Page<ConnectionView>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): Shared,
     caller: AnyRole,
     Query(listing): Query<Listing>,
@@ -160,7 +160,7 @@ words!(Reason {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Revocation {
+pub(crate) struct Revocation {
     /// `logout` unless given.
     reason: Option<Reason>,
 }
@@ -170,7 +170,7 @@ pub(super) struct Revocation {
 /// The reply says what the provider has confirmed, and until when an access token may still work.
 #[utoipa::path(post, path = "/v1/connections/{c}/revoke", operation_id = "revoke_connection",
     request_body = Option<Revocation>, responses((status = 200, body = Sheet)))]
-pub(super) async fn revoke(
+pub(crate) async fn revoke(
     State(app): Shared,
     caller: Service,
     target: Segment,

@@ -24,7 +24,7 @@ pub(super) fn routes() -> super::Routes {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     kind: Option<Kind>,
     status: Option<IncidentStatus>,
     connection_id: Option<ConnectionId>,
@@ -38,7 +38,7 @@ pub(super) struct Listing {
 /// List incidents, newest first
 #[utoipa::path(get, path = "/v1/incidents", operation_id = "list_incidents", params(Listing),
     responses((status = 200, body = Page<Incident>)))]
-pub(super) async fn list(
+pub(crate) async fn list(
     State(app): Shared,
     caller: Auditor,
     Query(listing): Query<Listing>,
@@ -51,19 +51,19 @@ pub(super) async fn list(
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct IncidentView {
+pub(crate) struct IncidentView {
     #[serde(flatten)]
-    incident: Incident,
+    pub incident: Incident,
     /// Null for an incident about a whole provider, and once the connection is erased.
-    connection_name: Option<Name>,
-    acknowledged_note: Option<String>,
-    resolved_note: Option<String>,
+    pub connection_name: Option<Name>,
+    pub acknowledged_note: Option<String>,
+    pub resolved_note: Option<String>,
 }
 
 /// Show an incident, with its notes
 #[utoipa::path(get, path = "/v1/incidents/{id}", operation_id = "show_incident",
     responses((status = 200, body = IncidentView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): Shared,
     caller: Auditor,
     id: Segment,
@@ -73,14 +73,14 @@ pub(super) async fn show(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Remark {
+pub(crate) struct Remark {
     note: Option<Note>,
 }
 
 /// Acknowledge an incident: someone is on it
 #[utoipa::path(post, path = "/v1/incidents/{id}/acknowledge", operation_id = "acknowledge_incident",
     request_body = Remark, responses((status = 200, body = IncidentView)))]
-pub(super) async fn acknowledge(
+pub(crate) async fn acknowledge(
     State(app): Shared,
     caller: Auditor,
     id: Segment,
@@ -94,7 +94,7 @@ pub(super) async fn acknowledge(
 /// This changes nothing about the connection or its tokens.
 #[utoipa::path(post, path = "/v1/incidents/{id}/resolve", operation_id = "resolve_incident",
     request_body = Remark, responses((status = 200, body = IncidentView)))]
-pub(super) async fn resolve(
+pub(crate) async fn resolve(
     State(app): Shared,
     caller: Auditor,
     id: Segment,

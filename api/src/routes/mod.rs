@@ -1,18 +1,18 @@
 mod authorizations;
-mod connections;
+pub(crate) mod connections;
 mod consent;
 mod events;
 mod feed;
 mod forensics;
 mod import;
-mod incidents;
+pub(crate) mod incidents;
 mod keys;
 mod oauth;
 mod openapi;
 mod operations;
 mod projections;
-mod providers;
-mod resolve;
+pub(crate) mod providers;
+pub(crate) mod resolve;
 mod tokens;
 
 use std::sync::Arc;
@@ -58,6 +58,7 @@ pub(crate) fn all(app: Arc<App>) -> Router {
     let (router, document) = routes.split_for_parts();
     router
         .route("/openapi.json", openapi::route(document))
+        .merge(crate::console::routes())
         .fallback(async || Code::NotFound.because("There is no such route. /openapi.json lists them."))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("See the Allow header."))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -66,12 +67,16 @@ pub(crate) fn all(app: Arc<App>) -> Router {
 
 impl App {
     /// The connection that a path names, by name or id. Another tenant's does not exist.
-    async fn connection(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
+    pub(crate) async fn connection(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
         let record = self.connection_or_erased(tenant, target).await?;
         if record.state.erased { Err(Refusal::NotFound.into()) } else { Ok(record) }
     }
 
-    async fn connection_or_erased(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
+    pub(crate) async fn connection_or_erased(
+        &self,
+        tenant: &Tenant,
+        target: &Segment,
+    ) -> Result<Stored, Problem> {
         let record = match target.0.parse::<ConnectionId>() {
             Ok(id) => self.ledger.get::<Connection>(id).await?.filter(|record| record.tenant == *tenant),
             Err(_) => self.ledger.find(tenant, &name(target)?).await?,

@@ -8,19 +8,19 @@ use crate::{Shared, auth::AnyRole, page::Page, problem::Problem};
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Provider)]
-pub(super) struct ProviderView {
-    name: ProviderName,
-    preset: Option<String>,
+pub(crate) struct ProviderView {
+    pub name: ProviderName,
+    pub preset: Option<String>,
     /// What the contract allows, in plain words.
-    after_lost_reply: String,
+    pub after_lost_reply: String,
     /// Why the breaker has stopped sending, if it has.
-    down: Option<Cause>,
+    pub down: Option<Cause>,
 }
 
 /// List the providers that this node is configured with
 #[utoipa::path(get, path = "/v1/providers", operation_id = "list_providers",
     responses((status = 200, body = Page<ProviderView>)))]
-pub(super) async fn list(State(app): Shared, caller: AnyRole) -> Result<Json<Page<ProviderView>>, Problem> {
+pub(crate) async fn list(State(app): Shared, caller: AnyRole) -> Result<Json<Page<ProviderView>>, Problem> {
     let mut items = Vec::new();
     for provider in app.refresher.providers() {
         items.push(ProviderView {

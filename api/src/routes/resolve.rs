@@ -31,7 +31,7 @@ words!(Action {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Decision {
+pub(crate) struct Decision {
     action: Action,
     note: Option<Note>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Decision {
 /// Allow one more send of a held token
 #[utoipa::path(post, path = "/v1/connections/{c}/resolve", operation_id = "resolve_connection",
     request_body = Decision, responses((status = 200, body = ConnectionView)))]
-pub(super) async fn one(
+pub(crate) async fn one(
     State(app): Shared,
     caller: Admin,
     target: Segment,

@@ -1,6 +1,7 @@
 //! What is measured, with the targets.
 
 mod baseline;
+mod console;
 mod events;
 mod history;
 mod latency;
@@ -40,7 +41,7 @@ pub enum Row {
     Scale,
     /// `import`, which makes the large ledger
     Import,
-    /// List pages of the large ledger
+    /// List pages and console pages of the large ledger
     Lists,
     /// `verify` on the large ledger
     Verify,
@@ -78,7 +79,10 @@ impl<'a> Session<'a> {
             Row::Start => start::start(&new_rig.await?, options).await,
             Row::Scale => scale::scale(self.large(0).await?, options).await,
             Row::Import => Ok(scale::import(self.large(options.size).await?)),
-            Row::Lists => scale::lists(self.large(options.size).await?).await,
+            Row::Lists => {
+                let large = self.large(options.size).await?;
+                Ok(scale::lists(large).await?.into_iter().chain(console::pages(large).await?).collect())
+            }
             Row::Verify => events::verify(&mut self.large(options.size).await?.rig).await,
             Row::Export => events::export(&mut self.large(options.size).await?.rig).await,
             Row::Rebuild => events::rebuild(&mut self.large(options.size).await?.rig).await,

@@ -13,7 +13,7 @@ use crate::{
     usage,
 };
 
-const CALLS_PER_PAGE: usize = 5;
+pub(super) const CALLS_PER_PAGE: usize = 5;
 
 /// The same working set, before and after the ledger grows to its full size.
 pub async fn scale(large: &mut Large, options: &Options) -> Result<Vec<Figure>> {

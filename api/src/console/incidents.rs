@@ -1,0 +1,107 @@
+//! The incident queue.
+
+use std::collections::HashMap;
+
+use askama::Template;
+use axum::{
+    Json,
+    extract::State,
+    response::{Redirect, Response},
+};
+use ledger::{Connection, Name, Sql, StoreError};
+use projector::incidents::{Incident, Step};
+
+use super::{
+    forms::{Fields, Filters, Submitted},
+    frame::{Frame, label},
+    render,
+    session::Session,
+};
+use crate::{
+    App, Shared,
+    input::{Body, Segment},
+    problem::Problem,
+    routes::incidents::{self, IncidentView, Listing, Remark},
+};
+
+/// An incident, and its connection's name if it has one.
+pub(super) type Named = (Incident, Option<Name>);
+
+#[derive(Template)]
+#[template(path = "incidents.html")]
+struct Queue {
+    frame: Frame,
+    filters: Fields,
+    rows: Vec<Named>,
+    next: Option<String>,
+}
+
+pub(super) async fn list(
+    State(app): Shared,
+    session: Session,
+    Filters(filters, listing): Filters<Listing>,
+) -> Result<Response, Problem> {
+    let Json(page) = incidents::list(State(app.clone()), session.caller()?, listing).await?;
+    let (frame, rows) = (Frame::new(&app, session, "incidents").await?, with_names(&app, page.items).await?);
+    Ok(render(&Queue { frame, filters, rows, next: page.next }))
+}
+
+pub(super) async fn with_names(app: &App, incidents: Vec<Incident>) -> Result<Vec<Named>, StoreError> {
+    let ids: Vec<_> =
+        incidents.iter().filter_map(|incident| Some([incident.connection_id?.into()])).collect();
+    let records = match ids.is_empty() {
+        true => Vec::new(),
+        false => {
+            app.ledger.scan::<Connection>(|sql: Sql| sql.push("AND id IN (").values(ids).push(")")).await?
+        }
+    };
+    let names: HashMap<_, _> =
+        records.into_iter().filter_map(|record| Some((record.id, record.name?))).collect();
+    let named = |incident: Incident| {
+        let name = incident.connection_id.and_then(|id| names.get(&id).cloned());
+        (incident, name)
+    };
+    Ok(incidents.into_iter().map(named).collect())
+}
+
+#[derive(Template)]
+#[template(path = "incident.html")]
+struct Detail {
+    frame: Frame,
+    view: IncidentView,
+}
+
+impl Detail {
+    fn steps(&self) -> [(&str, Option<Step>, Option<&str>); 2] {
+        let IncidentView { incident, acknowledged_note, resolved_note, .. } = &self.view;
+        [
+            ("Acknowledged", incident.acknowledged, acknowledged_note.as_deref()),
+            ("Resolved", incident.resolved, resolved_note.as_deref()),
+        ]
+    }
+}
+
+pub(super) async fn show(State(app): Shared, session: Session, id: Segment) -> Result<Response, Problem> {
+    let Json(view) = incidents::show(State(app.clone()), session.caller()?, id).await?;
+    Ok(render(&Detail { frame: Frame::new(&app, session, "incidents").await?, view }))
+}
+
+pub(super) async fn acknowledge(
+    app: Shared,
+    id: Segment,
+    Submitted(session, remark): Submitted<Remark>,
+) -> Result<Redirect, Problem> {
+    incidents::acknowledge(app, session.caller()?, id, Body(remark)).await.map(back_to)
+}
+
+pub(super) async fn resolve(
+    app: Shared,
+    id: Segment,
+    Submitted(session, remark): Submitted<Remark>,
+) -> Result<Redirect, Problem> {
+    incidents::resolve(app, session.caller()?, id, Body(remark)).await.map(back_to)
+}
+
+fn back_to(Json(view): Json<IncidentView>) -> Redirect {
+    Redirect::to(&format!("/console/incidents/{}", view.incident.id))
+}
