@@ -40,6 +40,11 @@ const FIELDS: [(&str, Kind); 16] = [
     ("standby", Kind::Flag),
 ];
 
+/// An unknown heading with one of these may be a misspelled field. Passing over a `standby` or an `expires_at`
+/// would do harm that no second import undoes.
+const STEMS: [&str; 11] =
+    ["tok", "refresh", "access", "exp", "stan", "scop", "param", "dpop", "tenan", "provid", "own"];
+
 /// How spreadsheets and database tools write that there is no value.
 const NOTHING: [&str; 6] = ["", "NULL", "\\N", "N/A", "#N/A", "NaN"];
 
@@ -92,10 +97,15 @@ impl Reading {
                     );
                     columns.push(column);
                 }
-                None => unknown.push(heading.trim().to_owned()),
+                None if STEMS.iter().any(|stem| heading.to_lowercase().contains(stem)) => {
+                    unknown.push(heading.trim().to_owned())
+                }
+                None => {
+                    eprintln!("note: column {heading:?} is no field, and is left out");
+                    columns.push(Column::Ignored);
+                }
             }
         }
-        // Passing over a misspelled `standby` or `expires_at` would do harm that no second import undoes.
         ensure!(unknown.is_empty(), "{}", unknown_columns(&unknown.join(",")));
         Ok(columns)
     }

@@ -48,12 +48,12 @@ async fn unicode_text_from_excel_is_read() {
 #[tokio::test]
 async fn a_file_that_cannot_be_understood_is_refused_with_its_fix() {
     let cluster = Cluster::start(Store::Sqlite).await;
-    let with_id = "id,name,provider,refresh_token\n7,mail,sandbox,rt-1\n";
+    let misnamed = "id,name,provider,refresh_token,expiry\n7,mail,sandbox,rt-1,\n";
     let open_quote = format!("name,refresh_token\n\"mail,{}", "rt,\n".repeat(300_000));
 
     import(&cluster, &[], "").await.failed_naming(&["empty"]);
     import(&cluster, &[], "mail,sandbox,rt-1\n").await.failed_naming(&["no header"]);
     import(&cluster, &[], &open_quote).await.failed_naming(&["line 2", "quote"]);
-    import(&cluster, &[], with_id).await.failed_naming(&["line 1", "--ignore \"id\""]);
-    assert_tally(&import(&cluster, &["--ignore", "id"], with_id).await, [1, 0, 0], &[]);
+    import(&cluster, &[], misnamed).await.failed_naming(&["line 1", "--ignore \"expiry\""]);
+    assert_tally(&import(&cluster, &["--ignore", "expiry"], misnamed).await, [1, 0, 0], &[]);
 }
