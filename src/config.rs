@@ -41,6 +41,7 @@ impl ConfigFile {
 pub struct Config {
     pub providers: Vec<Provider>,
     pub caller_wait: Duration,
+    pub consent: api::ConsentSettings,
     pub recipients: Recipients,
     /// Its URL may be empty, and then NATS is not used.
     pub nats: NatsSettings,
@@ -56,6 +57,9 @@ struct Document {
     #[serde(default)]
     owners: BTreeMap<Owner, feeds::OwnerTable>,
     fallback_owner: Option<Owner>,
+    public_url: Option<String>,
+    #[serde(default)]
+    return_urls: Vec<String>,
     #[serde(default)]
     nats: feeds::NatsTable,
 }
@@ -88,6 +92,8 @@ impl Config {
         Ok(Self {
             providers: providers.collect::<Result<_>>()?,
             caller_wait: caller_wait.min(LONGEST_CALLER_WAIT),
+            consent: api::ConsentSettings::new(document.public_url.as_deref(), &document.return_urls)
+                .map_err(anyhow::Error::msg)?,
             recipients: feeds::recipients(document.owners, document.fallback_owner, dir)?,
             nats: document.nats.settings(dir).context("nats")?,
         })

@@ -12,7 +12,7 @@ use ledger::{Ledger, Token, audit::Checkpointer};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use projector::Projector;
 use refresher::Refresher;
-use tokio::{net::TcpListener, task::JoinHandle};
+use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
@@ -24,6 +24,7 @@ pub struct Server {
     refresher: Arc<Refresher>,
     projector: Arc<Projector>,
     checkpointer: Checkpointer,
+    consent: watch::Sender<api::ConsentSettings>,
     http: JoinHandle<()>,
     stopping: CancellationToken,
 }
@@ -46,6 +47,7 @@ impl Server {
         let refresher = refresher.with_context(|| format!("cannot use the spool in {}", spool.display()))?;
 
         let url = format!("http://{}", reachable(listener.local_addr()?));
+        let consent = watch::Sender::new(config.consent.or_listening_at(&url));
         let stopping = CancellationToken::new();
         let app = api::App {
             ledger: ledger.clone(),
@@ -53,6 +55,7 @@ impl Server {
             projector: projector.clone(),
             admin_key,
             caller_wait: config.caller_wait,
+            consent: consent.subscribe(),
             metrics,
             stopping: stopping.clone(),
         };
@@ -62,6 +65,7 @@ impl Server {
             ledger,
             refresher,
             projector,
+            consent,
             http: tokio::spawn(api::serve(listener, app)),
             stopping,
         })
@@ -69,6 +73,7 @@ impl Server {
 
     pub fn reload(&self, config: Config) {
         self.refresher.set_providers(config.providers);
+        self.consent.send_replace(config.consent.or_listening_at(&self.url));
         self.projector.set_recipients(config.recipients);
     }
 

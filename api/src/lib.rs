@@ -17,8 +17,10 @@ use ledger::{Ledger, Token};
 use metrics_exporter_prometheus::PrometheusHandle;
 use projector::Projector;
 use refresher::Refresher;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+pub use self::routes::ConsentSettings;
 pub use self::server::{REQUEST_TIMEOUT, serve};
 
 /// All that the routes work with.
@@ -29,6 +31,8 @@ pub struct App {
     pub admin_key: Token,
     /// How long a caller waits for a refresh.
     pub caller_wait: Duration,
+    /// Follows the config as it is reloaded.
+    pub consent: watch::Receiver<ConsentSettings>,
     pub metrics: PrometheusHandle,
     pub stopping: CancellationToken,
 }

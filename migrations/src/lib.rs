@@ -22,4 +22,5 @@ macro_rules! step {
     };
 }
 
-pub const STEPS: &[Step] = &[step!(1, "ledger"), step!(2, "projections"), step!(3, "console")];
+pub const STEPS: &[Step] =
+    &[step!(1, "ledger"), step!(2, "projections"), step!(3, "console"), step!(4, "links")];

@@ -8,6 +8,7 @@
 
 mod answer;
 mod breaker;
+pub mod consent;
 mod contract;
 pub mod decide;
 mod driver;

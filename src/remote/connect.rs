@@ -1,11 +1,88 @@
-use anyhow::{Result, bail};
+//! `token-ledger connect`: a consent, from a terminal.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result, bail};
 use clap::Args;
+use ledger::{Name, Owner, ProviderName};
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Client, Remote},
+    output::{Output, text},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
-pub struct Connect {}
+pub struct Connect {
+    /// The connection to create, or to authorize anew
+    name: Name,
+    /// Its [providers.NAME] table in the server's config [default: the connection's]
+    #[arg(long)]
+    provider: Option<ProviderName>,
+    /// A scope to ask for; may be repeated [default: the connection's, or else the provider's]
+    #[arg(long = "scope", alias = "scopes", value_name = "SCOPE")]
+    scopes: Vec<String>,
+    /// The team that answers for the connection
+    #[arg(long)]
+    owner: Option<Owner>,
+    /// Fills a {shop}-style part of the provider's URLs; may be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = pair)]
+    params: Vec<(String, String)>,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    output: Output,
+}
 
 impl Connect {
     pub async fn run(self) -> Result<()> {
-        bail!("this command is not built yet")
+        let client = self.remote.client()?;
+        let request = json!({
+            "provider": self.provider,
+            "scopes": (!self.scopes.is_empty()).then(|| self.scopes.join(" ")),
+            "owner": self.owner,
+            "params": (!self.params.is_empty()).then(|| BTreeMap::from_iter(self.params)),
+        });
+        let link = client.post(&["connections", self.name.as_str(), "link"], &request).await?;
+        eprintln!(
+            "The app's registration at the provider must list this redirect URI: {}\n\n\
+             Open this link in a browser: {}\n\n\
+             Waiting for consent, until {}.",
+            text(&link["redirect_uri"]),
+            text(&link["url"]),
+            text(&link["expires_at"]),
+        );
+
+        let link = connected(&client, &text(&link["id"])).await?;
+        if link["refreshable"] == false {
+            eprintln!(
+                "The provider gave no refresh token, so this connection ends when its access token does. \
+                 Ask for offline access, by `required_scopes` or `authorize_params` in the config."
+            );
+        }
+        self.output.sheet(&client.get(&["connections", &text(&link["connection_id"])], &[]).await?)
     }
+}
+
+async fn connected(client: &Client, id: &str) -> Result<Value> {
+    loop {
+        let link = client.get(&["links", id], &[]).await?;
+        match link["status"].as_str() {
+            Some("connected") => return Ok(link),
+            _ if !link["error"].is_null() => bail!("{}: {}", text(&link["error"]), text(&link["detail"])),
+            Some("open" | "exchanging") => tokio::time::sleep(POLL_INTERVAL).await,
+            _ => bail!(
+                "the link has expired. If the provider showed an error, register {} there as a redirect URI, \
+                 and check `client_id`",
+                text(&link["redirect_uri"])
+            ),
+        }
+    }
+}
+
+fn pair(argument: &str) -> Result<(String, String)> {
+    let (name, value) = argument.split_once('=').context("write it as NAME=VALUE, such as shop=acme")?;
+    Ok((name.to_owned(), value.to_owned()))
 }

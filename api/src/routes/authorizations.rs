@@ -7,8 +7,8 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use ledger::{ConnectionId, Owner, ProviderName, Timestamp, Token, Version};
-use refresher::{Connected, Offer, Precondition, Refusal};
+use ledger::{Owner, ProviderName, Timestamp, Token, Version};
+use refresher::{Connected, Offer, Precondition};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -62,17 +62,23 @@ pub(super) struct Authorization {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected a list of scopes, or one text with spaces between them")]
-enum Scopes {
+pub(super) enum Scopes {
     List(Vec<String>),
     Text(String),
 }
 
+impl Scopes {
+    pub fn into_list(self) -> Vec<String> {
+        match self {
+            Self::List(list) => list,
+            Self::Text(text) => text.split_whitespace().map(str::to_owned).collect(),
+        }
+    }
+}
+
 impl Authorization {
     pub fn into_offer(self, now: Timestamp) -> Result<Offer, Problem> {
-        let scopes = self.scopes.map(|scopes| match scopes {
-            Scopes::List(list) => list,
-            Scopes::Text(text) => text.split_whitespace().map(str::to_owned).collect(),
-        });
+        let scopes = self.scopes.map(Scopes::into_list);
         let expires_at = match (self.expires_in, self.expires_at) {
             (Some(_), Some(_)) => return Err(invalid("Give `expires_in` or `expires_at`, not both.")),
             (Some(seconds), None) if seconds > LONGEST_LIFETIME_S => {
@@ -88,6 +94,7 @@ impl Authorization {
             refresh_token: self.refresh_token,
             access_token: self.access_token,
             expires_at,
+            refresh_expires_at: None,
             authorized_at: self.authorized_at,
             scopes,
             owner: self.owner,
@@ -181,10 +188,7 @@ pub(super) async fn put(
     headers: HeaderMap,
     Body(authorization): Body<Authorization>,
 ) -> Result<Response, Problem> {
-    let name = match target.0.parse::<ConnectionId>() {
-        Ok(_) => app.connection(&caller.tenant, &target).await?.name.clone().ok_or(Refusal::NotFound)?,
-        Err(_) => super::name(&target)?,
-    };
+    let name = app.name_to_authorize(&caller.tenant, &target).await?;
     let offer = authorization.into_offer(app.ledger.now())?;
     let connected =
         app.refresher.connect(&caller.tenant, &name, &offer, &precondition(&headers)?, caller.actor).await?;

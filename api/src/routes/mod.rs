@@ -22,6 +22,7 @@ use ledger::{Connection, ConnectionId, Name, Tenant};
 use refresher::{Refusal, Stored};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+pub use self::consent::ConsentSettings;
 use crate::{
     App,
     input::{MAX_BODY_BYTES, Segment},
@@ -66,6 +67,14 @@ pub(crate) fn all(app: Arc<App>) -> Router {
 }
 
 impl App {
+    /// A name may be new. An id must be that of a connection.
+    async fn name_to_authorize(&self, tenant: &Tenant, target: &Segment) -> Result<Name, Problem> {
+        match target.0.parse::<ConnectionId>() {
+            Ok(_) => Ok(self.connection(tenant, target).await?.name.clone().ok_or(Refusal::NotFound)?),
+            Err(_) => name(target),
+        }
+    }
+
     /// The connection that a path names, by name or id. Another tenant's does not exist.
     pub(crate) async fn connection(&self, tenant: &Tenant, target: &Segment) -> Result<Stored, Problem> {
         let record = self.connection_or_erased(tenant, target).await?;

@@ -23,6 +23,7 @@ pub struct Offer {
     pub refresh_token: Option<Token>,
     pub access_token: Option<Token>,
     pub expires_at: Option<Timestamp>,
+    pub refresh_expires_at: Option<Timestamp>,
     pub authorized_at: Option<Timestamp>,
     pub scopes: Option<Vec<String>>,
     pub owner: Option<Owner>,
@@ -164,7 +165,7 @@ impl Refresher {
             refresh,
             issued_at: now,
             expires_at: access.and(offer.expires_at.or(assumed_expiry)),
-            refresh_expires_at: None,
+            refresh_expires_at: offer.refresh_expires_at,
             scopes: offer.scopes.clone(),
             bound: offer.bound,
         };
@@ -224,7 +225,7 @@ impl Refresher {
         Ok(self.remark(holder, event, None).await.map(drop)?)
     }
 
-    fn unknown_provider(&self) -> Refusal {
+    pub(super) fn unknown_provider(&self) -> Refusal {
         let known: Vec<_> = self.providers().iter().map(|provider| provider.name().to_string()).collect();
         let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
         Refusal::Invalid(format!(

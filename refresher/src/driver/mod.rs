@@ -3,6 +3,7 @@
 mod ahead;
 mod attempt;
 mod connect;
+mod consent;
 mod gate;
 mod health;
 mod import;
@@ -73,6 +74,7 @@ impl Refresher {
         refresher.save_spooled().await?;
         refresher.in_background(refresher.clone().sweep());
         refresher.in_background(refresher.clone().follow_contracts());
+        refresher.in_background(refresher.clone().clean_links());
         Ok(refresher)
     }
 

@@ -23,7 +23,13 @@ pub struct Discovery {
     last_failure: Mutex<Option<(Instant, Cause)>>,
 }
 
-pub struct Metadata([Option<Address>; Role::ALL.len()]);
+pub struct Metadata {
+    addresses: [Option<Address>; Role::ALL.len()],
+    /// Exactly as the server spells it.
+    pub issuer: String,
+    /// Its authorization responses have an `iss` (RFC 9207).
+    pub always_names_issuer: bool,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 enum Failure {
@@ -101,7 +107,7 @@ impl Failure {
 
 impl Metadata {
     pub fn get(&self, role: Role) -> Option<&Address> {
-        self.0[role as usize].as_ref()
+        self.addresses[role as usize].as_ref()
     }
 
     fn read(issuer: &Url, document: &Map<String, Value>) -> Result<Self, Failure> {
@@ -110,14 +116,19 @@ impl Metadata {
         if named.as_str().trim_end_matches('/') != issuer.as_str().trim_end_matches('/') {
             return Err(Failure::OtherIssuer);
         }
-        let mut metadata = Self(Default::default());
+        let mut metadata = Self {
+            addresses: Default::default(),
+            issuer: text("issuer").unwrap_or_default().to_owned(),
+            always_names_issuer: document.get("authorization_response_iss_parameter_supported")
+                == Some(&Value::Bool(true)),
+        };
         for role in Role::ALL {
             let Some(url) = text(role.metadata()) else { continue };
             // A remote server has no business pointing us at this machine.
             let address = Address::parse(url, &Params::new()).ok().filter(|address| {
                 !url.contains('{') && (is_loopback(issuer) || !is_loopback(address.example()))
             });
-            metadata.0[role as usize] = Some(address.ok_or(Failure::Unsafe(role.metadata()))?);
+            metadata.addresses[role as usize] = Some(address.ok_or(Failure::Unsafe(role.metadata()))?);
         }
         metadata.get(Role::Token).ok_or(Failure::Missing)?;
         Ok(metadata)

@@ -6,7 +6,11 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ledger::Token;
 use parking_lot::Mutex;
 use reqwest::{Method, Request, header::HeaderMap};
-use ring::digest::{SHA256, digest};
+use ring::{
+    digest::{SHA256, digest},
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::{Origin, Url};
@@ -44,6 +48,15 @@ pub fn dpop_proof(
     }
     let header = json!({ "typ": "dpop+jwt", "jwk": public_jwk });
     key.sign(header, &claims).ok_or_else(|| "the proof could not be signed; try again".into())
+}
+
+/// A private P-256 JWK. Fails only if the system has no randomness.
+pub fn generate_key() -> Option<Token> {
+    let der = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &SystemRandom::new()).ok()?;
+    // ring shows a new key only as PKCS #8, where the scalar follows a 36-byte prefix and the point is last.
+    let (d, (x, y)) = (der.as_ref().get(36..68)?, der.as_ref().last_chunk::<64>()?.split_at(32));
+    let jwk = json!({ "kty": "EC", "crv": "P-256", "x": base64url(x), "y": base64url(y), "d": base64url(d) });
+    Some(jwk.to_string().into())
 }
 
 pub fn check_key(proof_key: &Token) -> Result<(), String> {

@@ -4,6 +4,7 @@
 //! Nothing that a provider says leaves this module, except as a token, a scope or a listed `extra` field.
 
 mod address;
+mod consent;
 mod credentials;
 mod discovery;
 mod dpop;
@@ -17,12 +18,20 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use ledger::{Cause, Details, ProviderName, Token};
 use reqwest::Request;
 use url::Url;
 
+pub use self::{
+    address::is_loopback,
+    dpop::dpop_proof,
+    http::install_crypto,
+    preset::{PresetSummary, presets},
+    recovery::after_lost_reply,
+    settings::SettingError,
+};
 use self::{
     address::{Address, Endpoint, Role},
     discovery::Discovery,
@@ -31,13 +40,6 @@ use self::{
     reply::Reply,
     request::Encoding,
     settings::Settings,
-};
-pub use self::{
-    dpop::dpop_proof,
-    http::install_crypto,
-    preset::{PresetSummary, presets},
-    recovery::after_lost_reply,
-    settings::SettingError,
 };
 use crate::{Answer, Contract, Limits, RevocationAnswer};
 
@@ -127,13 +129,19 @@ impl Provider {
 
     /// Sends the refresh token once, and listens until `late_answer_wait` after the lease has ended.
     pub async fn refresh(&self, grant: Grant<'_>) -> Answer {
-        let request = match self.refresh_request(grant) {
+        let Settings { refresh_params, contract, .. } = &self.settings;
+        let fields = request::refresh_fields(grant.token, &grant.details.refresh_params, refresh_params);
+        self.exchange(grant, fields, contract.lease() + contract.late_answer_wait).await
+    }
+
+    /// One request to the token endpoint, whose fields present the grant's token.
+    async fn exchange(&self, grant: Grant<'_>, fields: Vec<(&str, &str)>, patience: Duration) -> Answer {
+        let request = match self.token_request(grant, fields) {
             Ok(request) => request,
             Err(cause) => return Answer::refused(cause),
         };
-        let contract = &self.settings.contract;
         let proved_to = grant.proof_key.map(|_| request.url().origin());
-        let reply = match self.http.send(request, contract.lease() + contract.late_answer_wait).await {
+        let reply = match self.http.send(request, patience).await {
             Ok(reply) => reply,
             Err(cause @ Cause::Unreachable) => return Answer::refused(cause),
             Err(cause) => return Answer::unknown(cause),
@@ -178,10 +186,8 @@ impl Provider {
         reply.await.is_ok_and(|reply| !reply.is_outage())
     }
 
-    fn refresh_request(&self, grant: Grant<'_>) -> Result<Request, Cause> {
-        let Settings { refresh_params, encoding, .. } = &self.settings;
-        let fields = request::refresh_fields(grant.token, &grant.details.refresh_params, refresh_params);
-        let mut request = self.post(Role::Token, grant.details, *encoding, fields)?;
+    fn token_request(&self, grant: Grant<'_>, fields: Vec<(&str, &str)>) -> Result<Request, Cause> {
+        let mut request = self.post(Role::Token, grant.details, self.settings.encoding, fields)?;
         if let Some(key) = grant.proof_key {
             self.nonces.prove(&mut request, key).ok_or(Cause::InvalidProof)?;
         }

@@ -17,6 +17,19 @@ const PROTOCOL_FIELDS: [&str; 6] = [
     "client_assertion",
     "client_assertion_type",
 ];
+const CODE_FIELDS: [&str; 3] = ["code", "code_verifier", "redirect_uri"];
+const AUTHORIZE_FIELDS: [&str; 10] = [
+    "response_type",
+    "response_mode",
+    "client_id",
+    "redirect_uri",
+    "scope",
+    "state",
+    "code_challenge",
+    "code_challenge_method",
+    "request",
+    "request_uri",
+];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Encoding {
@@ -26,8 +39,20 @@ pub enum Encoding {
 }
 
 pub fn check_refresh_params(params: &Params) -> Result<(), String> {
+    check_params(params, &PROTOCOL_FIELDS)
+}
+
+pub fn check_code_params(params: &Params) -> Result<(), String> {
+    check_params(params, &[&PROTOCOL_FIELDS[..], &CODE_FIELDS].concat())
+}
+
+pub fn check_authorize_params(params: &Params) -> Result<(), String> {
+    check_params(params, &AUTHORIZE_FIELDS)
+}
+
+fn check_params(params: &Params, ours: &[&str]) -> Result<(), String> {
     let is_given = |field: &&str| params.keys().any(|name| name.trim().eq_ignore_ascii_case(field));
-    match PROTOCOL_FIELDS.into_iter().find(is_given) {
+    match ours.iter().copied().find(is_given) {
         Some(field) => Err(format!("remove `{field}`, which is part of the protocol")),
         None if params.contains_key("") => Err("a parameter has no name".into()),
         None => Ok(()),

@@ -52,6 +52,7 @@ async fn after_a_panic(contract: &str) -> (Vec<Result<Stored, Refusal>>, u32) {
         refresh_token: Some(grant.tokens().refresh_token.into()),
         access_token: None,
         expires_at: None,
+        refresh_expires_at: None,
         authorized_at: None,
         scopes: None,
         owner: None,

@@ -1,6 +1,7 @@
 //! A `[providers.NAME]` table, checked once so that no request has to.
 
 mod client;
+mod consent;
 mod endpoints;
 mod keys;
 mod rules;
@@ -13,7 +14,10 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rustls::RootCertStore;
 use toml::{Table, Value};
 
-use self::keys::{Keys, duration, flag, list, number, one_of, optional_duration, text, text_table};
+use self::{
+    consent::Consent,
+    keys::{Keys, duration, flag, list, number, one_of, optional_duration, text, text_table},
+};
 pub use self::{
     endpoints::Endpoints,
     keys::{SettingError, nearest},
@@ -54,6 +58,13 @@ const KEYS: &[&str] = &[
     "headers",
     "extra",
     "errors",
+    "scopes",
+    "required_scopes",
+    "scope_separator",
+    "authorize_params",
+    "code_params",
+    "callback_extra",
+    "response_issuer",
     "reuse",
     "grace",
     "grace_resends",
@@ -85,6 +96,7 @@ pub struct Settings {
     pub refresh_params: Params,
     pub headers: HeaderMap,
     pub dialect: Dialect,
+    pub consent: Consent,
     /// Without `can_revoke` and `can_introspect`, which discovery can change.
     pub contract: Contract,
     pub limits: Limits,
@@ -110,6 +122,7 @@ impl Settings {
             encoding: keys.get("body_encoding", one_of(&encodings))?.unwrap_or_default(),
             refresh_params: keys.get("refresh_params", refresh_params)?.unwrap_or_default(),
             headers: keys.get("headers", headers)?.unwrap_or_default(),
+            consent: Consent::read(&keys)?,
             dialect: Dialect {
                 rules: rules::read(&keys)?,
                 extra: keys.get("extra", list(extra_field))?.unwrap_or_default(),

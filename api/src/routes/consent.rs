@@ -1,3 +1,0 @@
-pub(super) fn routes() -> super::Routes {
-    super::Routes::new()
-}

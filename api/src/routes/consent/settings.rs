@@ -1,0 +1,70 @@
+//! Where browsers reach this service, and where they may be sent afterwards.
+
+use refresher::provider::is_loopback;
+use url::Url;
+
+use crate::problem::{Problem, invalid};
+
+/// What we add to a return URL.
+const RESULT_FIELDS: [&str; 4] = ["link", "status", "connection_id", "error"];
+
+#[derive(Clone)]
+pub struct ConsentSettings {
+    public_url: Option<Url>,
+    return_urls: Vec<Url>,
+}
+
+impl ConsentSettings {
+    /// The error begins with the key at fault.
+    pub fn new(public_url: Option<&str>, return_urls: &[String]) -> Result<Self, String> {
+        let read = |key, url| plain_url(url).map_err(|rule| format!("{key}: {rule}"));
+        Ok(Self {
+            public_url: public_url.map(|url| read("public_url", url)).transpose()?,
+            return_urls: return_urls.iter().map(|url| read("return_urls", url)).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// Without a `public_url`, a server on loopback is reached where it listens.
+    pub fn or_listening_at(self, url: &str) -> Self {
+        Self { public_url: self.public_url.or_else(|| url.parse().ok().filter(is_loopback)), ..self }
+    }
+
+    pub(super) fn url(&self, path: [&str; 2]) -> Result<Url, Problem> {
+        let mut url = self.public_url.clone().ok_or_else(|| {
+            invalid("Set `public_url` in the server's config, to the address at which browsers reach it.")
+        })?;
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        Ok(url)
+    }
+
+    /// All but the query must be as listed.
+    pub(super) fn return_url(&self, text: &str) -> Result<Url, Problem> {
+        let is_listed = |url: &Url| {
+            let mut bare = url.clone();
+            bare.set_query(None);
+            self.return_urls.contains(&bare)
+        };
+        let url = text.parse().ok().filter(is_listed).ok_or_else(|| {
+            invalid("return_url: add it, without its query, to `return_urls` in the server's config")
+        })?;
+        match RESULT_FIELDS.into_iter().find(|field| url.query_pairs().any(|(name, _)| name == *field)) {
+            Some(field) => {
+                Err(invalid(format!("return_url: remove `{field}`, which the result is given in")))
+            }
+            None => Ok(url),
+        }
+    }
+}
+
+fn plain_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).map_err(|_| "expected a URL that starts with https://")?;
+    if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
+        return Err("use https; plain http is only for loopback addresses");
+    }
+    if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
+        return Err("remove the user name, password, ?query or #fragment from the URL");
+    }
+    Ok(url)
+}

@@ -1,0 +1,17 @@
+-- Consent links. They are not history: each is deleted soon after it has expired or been used.
+CREATE TABLE links (
+    -- A keyed hash of the secret in the link's URL.
+    id            bytea PRIMARY KEY,
+    tenant        text NOT NULL,
+    keep_until_ms bigint NOT NULL,
+    -- The connection's name, the seed of the PKCE verifier, and all else that was asked for.
+    sealed        bytea NOT NULL,
+    -- The `state` of the one browser whose code is exchanged. Set once.
+    used_by       text,
+    -- With no outcome by then, the node that was exchanging the code has died.
+    settle_by_ms  bigint,
+    connection    text,
+    failure       text,
+    CHECK (connection IS NULL OR (used_by IS NOT NULL AND failure IS NULL))
+);
+CREATE INDEX links_by_age ON links (keep_until_ms);

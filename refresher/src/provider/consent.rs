@@ -1,0 +1,123 @@
+//! The authorization code grant (RFC 6749 section 4.1), with PKCE (RFC 7636) and the issuer check (RFC 9207).
+
+use ledger::{Cause, Token};
+use ring::digest::{SHA256, digest};
+use url::Url;
+
+use super::{
+    Grant, Provider,
+    address::{Params, Role},
+    discovery::Discovery,
+    dpop,
+    jwt::base64url,
+    request::check_authorize_params,
+};
+use crate::{
+    Answer, Issued,
+    consent::{Callback, Terms},
+};
+
+const MAX_CALLBACK_EXTRA_BYTES: usize = 256;
+
+impl Provider {
+    /// These, or the defaults if there are none; and those without which no refresh token would come.
+    pub(crate) fn scopes_to_ask(&self, wanted: Vec<String>) -> Vec<String> {
+        let consent = &self.settings.consent;
+        let mut scopes = if wanted.is_empty() { consent.scopes.clone() } else { wanted };
+        for scope in &consent.required_scopes {
+            if !scopes.contains(scope) {
+                scopes.push(scope.clone());
+            }
+        }
+        scopes
+    }
+
+    /// The provider must be [ready](Self::ready). The error is for the caller who asked for the link.
+    pub(crate) fn consent_url(&self, terms: &Terms, state: &str, verifier: &Token) -> Result<Url, String> {
+        let consent = &self.settings.consent;
+        let address = self.address(Role::Authorization).ok_or_else(|| {
+            format!(
+                "provider: set `authorize_url` or `issuer` in [providers.{}], to ask for consent",
+                self.name
+            )
+        })?;
+        check_authorize_params(&terms.authorize_params)
+            .map_err(|rule| format!("authorize_params: {rule}"))?;
+        let mut url = address.fill(&terms.params)?;
+        let ours = [
+            ("response_type", "code".to_owned()),
+            ("client_id", self.client_id().to_owned()),
+            ("redirect_uri", terms.redirect_uri.to_string()),
+            ("scope", terms.scopes.join(consent.scope_separator)),
+            ("state", state.to_owned()),
+            ("code_challenge", base64url(digest(&SHA256, verifier.expose().as_bytes()))),
+            ("code_challenge_method", "S256".to_owned()),
+        ];
+        let ours = ours.into_iter().filter(|(_, value)| !value.is_empty());
+        let query: Params = (url.query_pairs().into_owned())
+            .chain(consent.authorize_params.clone())
+            .chain(terms.authorize_params.clone())
+            .chain(ours.map(|(name, value)| (name.to_owned(), value)))
+            .collect();
+        url.query_pairs_mut().clear().extend_pairs(query);
+        Ok(url)
+    }
+
+    /// Whether an authorization response with this `iss` may be from this provider.
+    pub(crate) fn is_issuer(&self, iss: Option<&str>, terms: &Terms) -> bool {
+        let metadata = self.discovery.as_ref().and_then(Discovery::found);
+        match (&self.settings.consent.response_issuer, metadata, iss) {
+            (Some(issuer), _, iss) => iss == Some(issuer),
+            (None, Some(metadata), Some(iss)) => iss == metadata.issuer,
+            (None, Some(metadata), None) => !metadata.always_names_issuer,
+            // With no issuer to compare, it must at least be the server that the user was sent to.
+            (None, None, Some(iss)) => (Url::parse(iss).ok().zip(self.authorize_url(&terms.details())))
+                .is_some_and(|(issuer, asked)| issuer.origin() == asked.origin()),
+            (None, None, None) => true,
+        }
+    }
+
+    /// A key for one connection, if the provider uses DPoP.
+    pub(crate) fn new_proof_key(&self) -> Option<Token> {
+        self.settings.dpop.then(dpop::generate_key).flatten()
+    }
+
+    /// Sends the code once, or a second time if the first was turned away for want of a DPoP nonce.
+    pub(crate) async fn exchange_code(
+        &self,
+        terms: &Terms,
+        code: &Token,
+        verifier: &Token,
+        proof_key: Option<&Token>,
+    ) -> Result<Issued, Cause> {
+        let grant = Grant { token: code, details: &terms.details(), proof_key };
+        let ours = [
+            ("grant_type", "authorization_code"),
+            ("code", code.expose()),
+            ("redirect_uri", terms.redirect_uri.as_str()),
+            ("code_verifier", verifier.expose()),
+        ];
+        let further = self.settings.consent.code_params.iter().map(|(name, value)| (&**name, &**value));
+        let fields: Vec<_> = ours.into_iter().chain(further).collect();
+        let send = || self.exchange(grant, fields.clone(), self.settings.contract.timeout);
+        let mut answer = send().await;
+        if answer.cause() == Some(Cause::NonceRequired) {
+            answer = send().await;
+        }
+        match answer {
+            Answer::Tokens(issued) => Ok(issued),
+            answer => Err(answer.cause().unwrap_or(Cause::Internal)),
+        }
+    }
+
+    /// The fields of a callback that are on the provider's list.
+    pub(crate) fn callback_extra<'a>(
+        &'a self,
+        callback: &'a Callback,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let is_fit =
+            |value: &&str| value.len() <= MAX_CALLBACK_EXTRA_BYTES && !value.contains(char::is_control);
+        let names = self.settings.consent.callback_extra.iter();
+        names.filter_map(move |name| Some((name.as_str(), callback.get(name).filter(is_fit)?)))
+    }
+}
