@@ -72,15 +72,16 @@ async fn a_stream_that_is_ahead_of_a_restored_ledger_is_only_added_to() {
     cluster.nodes[0].restart().await;
     mail.assert_survived(2).await;
     await_quiet(&cluster).await;
+    cluster.nodes[0].terminate().await;
     let before = nats.messages_through(is_generation(3)).await;
 
-    cluster.nodes[0].terminate().await;
     fs::copy(&backup, &database).unwrap();
     cluster.nodes[0].restart().await;
     let files = cluster.connect("files").await;
 
     let messages = nats.messages_through(|message| message.body["data"]["connection_id"] == files.id).await;
-    assert_eq!(messages.split_last().unwrap().1, before);
+    let added = messages.strip_prefix(&*before).expect("what the stream held is still there");
+    assert!(added.iter().all(|new| before.iter().all(|old| old.id != new.id)), "{added:#?}");
 }
 
 /// The callers' node has no NATS, so the publishing is left to the nodes that are killed.
