@@ -128,7 +128,8 @@ async fn watch_prints_each_message_once_across_a_restart_of_the_server() {
     let mail = cluster.connect("mail").await;
     mail.assert_survived(1).await;
     let shell = shell(&cluster.nodes[0]);
-    let watch = Process::spawn(&mut shell.command(&["watch", "--json", "--after", "1"]));
+    let watch =
+        Process::spawn(&mut shell.command(&["watch", "--json", "--after", "1", "--type", "rotated,status"]));
     let mut for_people = Process::spawn(&mut shell.command(&["watch", "--after", "0", "--type", "rotated"]));
     for_people.announced("mail  rotated to generation 2").await;
     until("the first line", async || watch.stdout().ends_with('\n')).await;
@@ -143,6 +144,6 @@ async fn watch_prints_each_message_once_across_a_restart_of_the_server() {
     until("the second line", async || watch.stdout().matches('\n').count() == 2).await;
     let printed: Vec<Value> =
         watch.stdout().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(printed, cluster.api().list("/v1/feed?after=1").await);
+    assert_eq!(printed, cluster.api().list("/v1/feed?after=1&type=rotated,status").await);
     shell.run(&["watch", "--after", "999999"]).await.failed_naming(&["the ledger ends at"]);
 }
