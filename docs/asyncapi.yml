@@ -29,6 +29,11 @@ channels:
     parameters: { tenant: {}, kind: {} }
     messages:
       incident: { payload: { $ref: "#/components/schemas/IncidentChanged" } }
+  checkpoint:
+    address: token-ledger.default.checkpoint
+    description: A signed digest of every event up to a position.
+    messages:
+      checkpoint: { payload: { $ref: "#/components/schemas/Checkpointed" } }
   view:
     address: $KV.token-ledger-view.{tenant}.{connection_id}
     description: A connection's current state. Its key is deleted when the connection is erased.
@@ -40,6 +45,7 @@ operations:
   sendRotated: { action: send, channel: { $ref: "#/channels/rotated" } }
   sendStatus: { action: send, channel: { $ref: "#/channels/status" } }
   sendIncident: { action: send, channel: { $ref: "#/channels/incident" } }
+  sendCheckpoint: { action: send, channel: { $ref: "#/channels/checkpoint" } }
   sendEntry: { action: send, channel: { $ref: "#/channels/view" } }
 
 components:
@@ -124,6 +130,25 @@ components:
             position: { $ref: "#/components/schemas/Count" }
             part: { $ref: "#/components/schemas/Part" }
             incident: { $ref: "#/components/schemas/Incident" }
+
+    Checkpointed:
+      allOf: [{ $ref: "#/components/schemas/CloudEvent" }]
+      type: object
+      properties:
+        type: { const: token-ledger.checkpoint }
+        data:
+          type: object
+          additionalProperties: false
+          required: [tenant, connection_id, generation, position, part, through, digest, signature]
+          properties:
+            tenant: { const: default }
+            connection_id: { type: "null" }
+            generation: { type: "null" }
+            position: { $ref: "#/components/schemas/Count" }
+            part: { $ref: "#/components/schemas/Part" }
+            through: { $ref: "#/components/schemas/Count" }
+            digest: { type: string, contentEncoding: base64 }
+            signature: { type: string, contentEncoding: base64 }
 
     Incident:
       type: object

@@ -19,7 +19,7 @@ pub struct Watch {
     /// Begin after this position; 0 is the start of the ledger
     #[arg(long, value_name = "POSITION", default_value = "now")]
     after: String,
-    /// Any of rotated, status and incident, with commas between
+    /// Any of rotated, status, incident and checkpoint, with commas between
     #[arg(long = "type", value_name = "TYPES")]
     topics: Option<String>,
     /// Only this connection
@@ -107,6 +107,7 @@ fn summary(message: &Value) -> String {
     let who =
         [&data["name"], &data["connection_id"], &incident["provider"]].into_iter().find(|who| !who.is_null());
     let what = match (&data["change"], incident) {
+        _ if data["digest"].is_string() => format!("checkpoint through position {}", data["through"]),
         (Value::Null, Value::Null) => format!("rotated to generation {}", data["generation"]),
         (Value::Null, _) => {
             let [id, kind, severity, status] =

@@ -68,6 +68,7 @@ async fn pages_hold_what_the_role_and_tenant_may_see(store: Store) {
     assert_eq!(service.list("/v1/feed").await, [&all[..2], &all[3..]].concat());
     assert_eq!(api.as_role("north", "admin").await.list("/v1/feed").await.len(), 1);
     service.get("/v1/feed?type=incident").await.problem(403, "forbidden");
+    service.get("/v1/feed?type=checkpoint").await.problem(403, "forbidden");
     for query in ["after=-1", "after=soon", "after=999999", "type=tokens"] {
         auditor.get(&format!("/v1/feed?{query}")).await.problem(400, "invalid_request");
     }

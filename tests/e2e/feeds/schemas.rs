@@ -14,7 +14,7 @@ async fn check(samples: &[Value]) -> Output {
 #[tokio::test]
 async fn real_messages_match_the_asyncapi_document() {
     let nats = Nats::start().await;
-    let cluster = telling(Store::Sqlite).nats(&nats).start().await;
+    let mut cluster = telling(Store::Sqlite).nats(&nats).start().await;
     let mail = cluster.authorize("mail").with("owner", "payments").with("standby", true).create().await;
     mail.post("/activate").await.expect(200);
     mail.assert_survived(1).await;
@@ -24,6 +24,9 @@ async fn real_messages_match_the_asyncapi_document() {
     let held = cluster.connect("held").await;
     lose_a_reply(&held).await;
     held.revoke().json(&json!({ "reason": "compromised" })).await.expect(200);
+    // Stopping signs a checkpoint.
+    cluster.nodes[0].terminate().await;
+    cluster.nodes[0].restart().await;
     held.delete("").await.expect(204);
 
     let messages = nats.messages_through(|message| message.body["data"]["change"] == "erased").await;
