@@ -146,6 +146,26 @@ async fn a_node_paused_past_its_lease_is_not_overtaken_and_saves_its_token_on_wa
 }
 
 #[tokio::test]
+async fn a_node_paused_past_its_listening_time_still_reads_the_reply_that_waits_for_it() {
+    let setup = Setup::on(Store::Postgres).nodes(2).short_deadline().contract("late_answer_wait = '100ms'");
+    let mut cluster = setup.start().await;
+    let mail = cluster.connect("mail").await;
+    let (_caller, gate) = mail.refresh_in_flight().await;
+
+    cluster.nodes[0].pause();
+    gate.release();
+    let mail = mail.via(cluster.api_at(1));
+    assert_held(&mail).await;
+    // Another attempt's whole lease, as a way of waiting that long.
+    let other = cluster.authorize("other").via(cluster.api_at(1)).create().await;
+    let _stalled = other.refresh_in_flight().await;
+    other.await_field("status", "uncertain").await;
+    cluster.nodes[0].wake();
+
+    assert_recovered(&mail).await;
+}
+
+#[tokio::test]
 async fn when_postgres_crashes_before_the_save_the_save_is_retried_and_not_the_exchange() {
     let mut postgres = Postgres::start().await;
     let cluster = Setup::on_server(&postgres).nodes(2).short_caller_wait().start().await;

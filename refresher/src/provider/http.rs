@@ -12,13 +12,14 @@ use reqwest::{
     redirect, retry,
 };
 use rustls::{ClientConfig, RootCertStore, crypto::CryptoProvider};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, error::Elapsed, timeout, timeout_at};
 
 use super::{address::is_loopback, reply::Reply, settings::Settings};
 
 pub const MAX_REPLY_BYTES: usize = 1 << 20;
 /// A server that closes an idle connection as we write to it looks just like one that lost its reply.
 const MAX_IDLE: Duration = Duration::from_millis(250);
+const LAST_LOOK: Duration = Duration::from_millis(250);
 
 /// Read once, however many providers there are, and not at all unless one needs them.
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
@@ -81,20 +82,30 @@ impl Http {
     pub async fn send(&self, request: Request, patience: Duration) -> Result<Reply, Cause> {
         let deadline = Instant::now() + patience;
         // reqwest's errors print the URL, which can hold a connection's params, so they go no further.
-        let mut response = match timeout_at(deadline, self.0.execute(request)).await {
+        let mut response = match listen(deadline, self.0.execute(request)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() => return Err(Cause::Unreachable),
             Ok(Err(_)) => return Err(Cause::ConnectionLost),
             Err(_) => return Err(Cause::NoAnswer),
         };
         let mut body = Vec::new();
-        let read = timeout_at(deadline, read_body(&mut response, &mut body)).await;
+        let read = listen(deadline, read_body(&mut response, &mut body)).await;
         Ok(Reply {
             status: response.status().as_u16(),
             headers: std::mem::take(response.headers_mut()),
             body,
             cut_by: read.unwrap_or(Err(Cause::NoAnswer)).err(),
         })
+    }
+}
+
+/// A process that wakes from a long pause finds its deadline passed and the reply waiting in the socket, and the
+/// timer is the quicker of the two. So the reply always gets a last look.
+async fn listen<T>(deadline: Instant, reply: impl Future<Output = T>) -> Result<T, Elapsed> {
+    let mut reply = std::pin::pin!(reply);
+    match timeout_at(deadline, &mut reply).await {
+        Err(_) => timeout(LAST_LOOK, reply).await,
+        heard => heard,
     }
 }
 
