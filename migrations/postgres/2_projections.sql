@@ -44,7 +44,7 @@ CREATE TABLE incidents (
     kind       text NOT NULL,
     severity   text NOT NULL,
     status     text NOT NULL,
-    provider   text NOT NULL,
+    provider   text,
     owner      text,
     body       text NOT NULL,
     PRIMARY KEY (edition, id)

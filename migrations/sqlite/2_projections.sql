@@ -39,7 +39,7 @@ CREATE TABLE incidents (
     kind       TEXT NOT NULL,
     severity   TEXT NOT NULL,
     status     TEXT NOT NULL,
-    provider   TEXT NOT NULL,
+    provider   TEXT,
     owner      TEXT,
     body       TEXT NOT NULL,
     PRIMARY KEY (edition, id)

@@ -29,6 +29,8 @@ pub struct Message {
     pub time: Timestamp,
     pub datacontenttype: &'static str,
     pub data: Data,
+    #[serde(skip)]
+    pub(crate) event_id: uuid::Uuid,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -252,6 +254,7 @@ impl Message {
             kind: format!("token-ledger.{topic}"),
             subject,
             time: recorded.at,
+            event_id: recorded.id,
             datacontenttype: "application/json",
             data: Data {
                 tenant,

@@ -85,6 +85,7 @@ impl Projector {
         projector.run(outbox).await?;
         if let Some(settings) = nats {
             let (publisher, bucket) = nats::connect(settings).await?;
+            publisher.consult(&ledger).await;
             projector.run(publisher).await?;
             projector.run(bucket).await?;
         }

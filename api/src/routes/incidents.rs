@@ -1,5 +1,10 @@
+use std::sync::Arc;
+
 use axum::{Json, extract::State};
-use ledger::{Connection, ConnectionId, Event, Name, Owner, Position, ProviderName, Tenant};
+use ledger::{
+    Connection, ConnectionId, Event, Name, Owner, Position, ProviderHealth, ProviderName, Record, StoreError,
+    Tenant,
+};
 use projector::incidents::{self, Filter, Incident, IncidentStatus, Kind};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -148,7 +153,7 @@ async fn record(app: &App, incident: &Incident, event: Event, note: Option<&str>
         app.refresher.remark(connection, event, note).await?;
     } else {
         loop {
-            let health = app.ledger.health(&incident.tenant, &incident.provider).await?;
+            let health = subject(app, incident).await?;
             let mut draft = health.draft(app.ledger.now());
             draft.push_noted(event.clone(), note);
             if app.ledger.commit(draft).await?.is_some() {
@@ -171,9 +176,15 @@ async fn view(app: &App, tenant: &Tenant, id: &Segment) -> Result<IncidentView, 
             let connection = app.ledger.reread::<Connection>(id).await?;
             (connection.name.clone(), connection.secrets.details.notes.clone())
         }
-        None => (None, app.ledger.health(tenant, &incident.provider).await?.secrets.details.notes.clone()),
+        None => (None, subject(app, &incident).await?.secrets.details.notes.clone()),
     };
     let [acknowledged_note, resolved_note] =
         [incident.acknowledged, incident.resolved].map(|step| notes.remove(&step?.version));
     Ok(IncidentView { incident, connection_name, acknowledged_note, resolved_note })
+}
+
+/// The stream that keeps the steps of an incident with no connection. One about the whole ledger goes under the
+/// empty name, which no provider can have.
+async fn subject(app: &App, incident: &Incident) -> Result<Arc<Record<ProviderHealth>>, StoreError> {
+    app.ledger.health(&incident.tenant, &incident.provider.clone().unwrap_or_default()).await
 }

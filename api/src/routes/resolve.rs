@@ -84,7 +84,7 @@ pub(super) async fn many(
     let BulkDecision { action: Action::Resend, provider, incident, dry_run, note, cursor: after } = decision;
     let after = cursor(after.as_deref())?;
     let mut page = match (provider, incident) {
-        (Some(provider), None) => uncertain(&app, &caller.tenant, provider, after).await?,
+        (Some(provider), None) => uncertain(&app, &caller.tenant, Some(provider), after).await?,
         (None, Some(incident)) => affected(&app, &caller.tenant, incident, after).await?,
         _ => return Err(invalid("Give either `provider` or `incident`.")),
     };
@@ -108,14 +108,16 @@ pub(super) async fn many(
 async fn uncertain(
     app: &App,
     tenant: &Tenant,
-    provider: ProviderName,
+    provider: Option<ProviderName>,
     after: Option<ConnectionId>,
 ) -> Result<Page<Stored>, Problem> {
     // A mistyped name must not pass for a provider with nothing held.
-    if !app.refresher.providers().iter().any(|known| *known.name() == provider) {
+    if let Some(provider) = &provider
+        && !app.refresher.providers().iter().any(|known| known.name() == provider)
+    {
         return Err(invalid(format!("provider: the server's config has no [providers.{provider}].")));
     }
-    let filter = Filter { provider: Some(provider), status: Some(Status::Uncertain), owner: None };
+    let filter = Filter { provider, status: Some(Status::Uncertain), owner: None };
     let records =
         view::list(&app.ledger, tenant, &filter, Start::After(after), Limit::MOST.and_one_more()).await?;
     Ok(Limit::MOST.page(records, |last| last.id).map(Arc::new))

@@ -6,7 +6,7 @@ mod rules;
 
 use ledger::{
     Actor, Cause, ConnectionId, Generation, IncidentId, Owner, Position, ProviderName, Tenant, Timestamp,
-    Version, words,
+    Version, WitnessKind, words,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -27,9 +27,10 @@ pub struct Incident {
     pub kind: Kind,
     pub severity: Severity,
     pub status: IncidentStatus,
-    /// Null for an incident about a whole provider.
+    /// Null for an incident about a whole provider, or the whole ledger.
     pub connection_id: Option<ConnectionId>,
-    pub provider: ProviderName,
+    /// Null for an incident about the whole ledger.
+    pub provider: Option<ProviderName>,
     pub owner: Option<Owner>,
     pub opened_at: Timestamp,
     pub updated_at: Timestamp,
@@ -68,6 +69,8 @@ pub struct Evidence {
     pub by: Option<Actor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ends_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witness: Option<WitnessKind>,
 }
 
 words!(Kind {
@@ -79,6 +82,7 @@ words!(Kind {
     DeadGrantBurst = "dead_grant_burst",
     ProviderUnavailable = "provider_unavailable",
     ProviderMisconfigured = "provider_misconfigured",
+    LedgerRewound = "ledger_rewound",
 });
 
 words!(Severity {
@@ -109,6 +113,7 @@ words!(
         ManyDeadGrants = "many_dead_grants",
         ProviderFailing = "provider_failing",
         SettingsRefused = "settings_refused",
+        EventsLost = "events_lost",
     }
 );
 
@@ -171,6 +176,12 @@ impl Finding {
                 High,
                 "Tokens are kept back until the provider answers again, which resolves this. Check its status and \
                  the network path to it.",
+            ),
+            EventsLost => (
+                LedgerRewound,
+                Critical,
+                "The database was restored or rewound, so its tokens may be spent and none is sent. Run \
+                 `token-ledger recover`, deal with the connections that stay held, and then resolve this.",
             ),
             SettingsRefused => (
                 ProviderMisconfigured,

@@ -188,10 +188,12 @@ impl<'a> Batch<'a> {
                 let stored = stored.bind(recorded.tenant.as_str());
                 let is_wanted = |incident: &Incident| {
                     (&incident.tenant, &incident.provider, incident.connection_id)
-                        == (&recorded.tenant, provider, None)
+                        == (&recorded.tenant, &Some(provider.clone()), None)
                 };
                 self.find(stored, is_wanted).await?
             }
+            // Each rewind needs its own recovery.
+            Event::RewindDetected { .. } => Vec::new(),
             _ => {
                 let id = ConnectionId::from(recorded.stream);
                 self.overlay(&self.of_connections, |incident| incident.connection_id == Some(id))
@@ -206,7 +208,7 @@ impl<'a> Batch<'a> {
         let stored = select(self.edition)
             .push("AND tenant = ? AND kind IN ('grant_revoked', 'dead_grant_burst') AND provider = ? AND updated_ms >= ?")
             .bind(like.tenant.as_str())
-            .bind(like.provider.as_str())
+            .bind(like.provider.as_ref().map(ProviderName::as_str))
             .bind(since);
         let is_wanted = |incident: &Incident| {
             let is_recent = match incident.evidence.finding {
@@ -238,15 +240,20 @@ impl<'a> Batch<'a> {
     }
 
     /// The provider and owner as they were at the event, which a later authorization must not alter.
-    async fn responsibility(&self, recorded: &Recorded) -> Result<(ProviderName, Option<Owner>), StoreError> {
-        if let Event::ProviderDown { provider, .. } = &recorded.event {
-            return Ok((provider.clone(), None));
+    async fn responsibility(
+        &self,
+        recorded: &Recorded,
+    ) -> Result<(Option<ProviderName>, Option<Owner>), StoreError> {
+        match &recorded.event {
+            Event::ProviderDown { provider, .. } => return Ok((Some(provider.clone()), None)),
+            Event::RewindDetected { .. } => return Ok((None, None)),
+            _ => {}
         }
         let latest = "stream = ? AND version <= ? AND type = 'Connected' ORDER BY version DESC LIMIT 1";
         let mut found =
             self.ledger.events(|sql| sql.push(latest).bind(recorded.stream).bind(recorded.version)).await?;
         match found.pop().map(|found| found.event) {
-            Some(Event::Connected { provider, owner, .. }) => Ok((provider, owner)),
+            Some(Event::Connected { provider, owner, .. }) => Ok((Some(provider), owner)),
             _ => Err(StoreError::Damaged(format!("no authorization precedes event {}", recorded.position))),
         }
     }
@@ -267,7 +274,12 @@ impl<'a> Batch<'a> {
 }
 
 /// An incident takes the id of the event that opens it, and so keeps it through a rebuild.
-fn open(recorded: &Recorded, provider: ProviderName, owner: Option<Owner>, evidence: Evidence) -> Incident {
+fn open(
+    recorded: &Recorded,
+    provider: Option<ProviderName>,
+    owner: Option<Owner>,
+    evidence: Evidence,
+) -> Incident {
     let (kind, severity, next_step) = evidence.finding.assessment();
     Incident {
         id: recorded.id.into(),
@@ -299,7 +311,7 @@ fn values(incident: &Incident, edition: i64) -> [Value; 12] {
         incident.kind.as_str().into(),
         incident.severity.as_str().into(),
         incident.status.as_str().into(),
-        incident.provider.as_str().into(),
+        incident.provider.as_ref().map(ProviderName::as_str).into(),
         incident.owner.as_ref().map(Owner::as_str).into(),
         to_json(incident).into(),
     ]

@@ -46,6 +46,7 @@ fn evidence(recorded: &Recorded) -> Option<Evidence> {
         sends: None,
         by: None,
         ends_at: None,
+        witness: None,
     };
     let became_uncertain = recorded
         .standing
@@ -71,6 +72,9 @@ fn evidence(recorded: &Recorded) -> Option<Evidence> {
         Event::Uncertain { attempt, cause, .. } if became_uncertain => {
             Evidence { attempt: Some(attempt), cause: Some(cause), ..of(ReplyLost) }
         }
+        Event::RewindDetected { witness, .. } => Evidence { witness: Some(witness), ..of(EventsLost) },
+        // The rewind's one incident stands for every connection that it puts in doubt.
+        Event::Doubted { .. } => return None,
         _ if became_uncertain => of(ReplyLost),
         Event::ExpiryNeared { ends_at } => Evidence { ends_at: Some(ends_at), ..of(AbsoluteLimit) },
         Event::ProviderDown { cause, .. } => {

@@ -4,6 +4,7 @@
 mod bucket;
 mod outlet;
 mod publisher;
+mod witness;
 
 use std::{path::PathBuf, time::Duration};
 

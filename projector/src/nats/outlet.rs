@@ -71,7 +71,7 @@ impl Outlet {
 
     async fn connected(&self) {
         while self.jetstream.client().connection_state() != State::Connected {
-            sleep(Duration::from_millis(50)).await;
+            sleep(Duration::from_millis(5)).await;
         }
     }
 

@@ -9,9 +9,12 @@ use async_nats::jetstream::{
 };
 use ledger::{Cursor, Ledger, Position, Sql, StoreError, Timestamp};
 
+use tokio::time::timeout;
+
 use super::{
     NatsSettings, failed,
     outlet::{Outgoing, Outlet},
+    witness,
 };
 use crate::{
     Error, ProjectionName,
@@ -23,6 +26,7 @@ use crate::{
 
 /// How often in a row another writer may come between before the pass is given up.
 const MAX_COLLISIONS: u32 = 5;
+const START_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Publisher {
     outlet: Outlet,
@@ -41,6 +45,18 @@ impl Publisher {
             ..Default::default()
         };
         Self { outlet: Outlet::new(jetstream, config), found: None }
+    }
+
+    /// For a starting node, which must send no token before it has heard this witness. If NATS is away, the node
+    /// starts all the same, and the stream is heard before it is next published to.
+    pub async fn consult(&self, ledger: &Ledger) {
+        let consulting = async { witness::examine(ledger, &self.outlet.open().await?).await };
+        // A rewind that takes longer to record has halted the ledger by then, and is taken up again later.
+        if let Err(error) =
+            timeout(START_PATIENCE, consulting).await.unwrap_or_else(|_| Err(failed("no answer")))
+        {
+            tracing::warn!(%error, "starting without the stream's word on whether the ledger was rewound");
+        }
     }
 
     /// Returns the stream's last sequence.
@@ -77,7 +93,7 @@ impl Projection for Publisher {
         let found = self.found.take();
         let held = page.messages.iter().position(|message| Some(&message.id) == found.as_ref());
         let new = &page.messages[held.map_or(0, |last| last + 1)..];
-        let outgoing: Vec<_> = new.iter().map(|message| outgoing(message, from)).collect();
+        let outgoing: Vec<_> = new.iter().map(|message| outgoing(message, from, ledger)).collect();
         let sequence = self.publish(&outgoing, from.sequence).await?;
         Ok(Output::new(Checkpoint { sequence, ..from.at(page.through) }, Vec::new()))
     }
@@ -96,6 +112,7 @@ impl Projection for Publisher {
         if sequence == at.sequence || (is_repeating && !has_lost) {
             return Ok(Checkpoint { sequence, ..at });
         }
+        witness::examine(ledger, &stream).await?;
         let position = match last_shared(ledger, &stream, if has_lost { 0 } else { at.sequence }).await? {
             Some((id, position)) if !is_repeating && (has_lost || position > at.position) => {
                 self.found = Some(id);
@@ -111,7 +128,7 @@ impl Projection for Publisher {
     }
 }
 
-fn outgoing(message: &Message, at: Checkpoint) -> Outgoing {
+fn outgoing(message: &Message, at: Checkpoint, ledger: &Ledger) -> Outgoing {
     // A stream remembers ids for minutes even when it is purged, and would drop what it was asked to take again.
     let id = match message.data.position <= at.repeat_through {
         true => format!("{}/{}", message.id, at.edition),
@@ -120,7 +137,9 @@ fn outgoing(message: &Message, at: Checkpoint) -> Outgoing {
     Outgoing {
         subject: message.subject.clone(),
         id,
-        message: PublishMessage::build().payload(to_json(message).into()),
+        message: PublishMessage::build()
+            .header(witness::HEADER, witness::of(message, ledger))
+            .payload(to_json(message).into()),
     }
 }
 
@@ -136,16 +155,7 @@ async fn last_shared(
     while low <= high {
         match place_of(stream, probe).await? {
             Some((id, at)) if holds(ledger, at).await? => (low, last) = (probe + 1, Some((id, at.position))),
-            foreign => {
-                if let Some((_, at)) = foreign.filter(|_| probe == state.last_sequence) {
-                    let position = at.position.0;
-                    tracing::warn!(
-                        position,
-                        "the NATS stream ends with an event that this ledger does not hold"
-                    );
-                }
-                high = probe - 1;
-            }
+            _ => high = probe - 1,
         }
         probe = low.midpoint(high);
     }

@@ -1,1 +1,4 @@
-//! restore.
+//! Backups, restores and rotating the master key.
+
+mod rekey;
+mod rewind;

@@ -1,0 +1,31 @@
+//! The stream as a witness: its last message says how far the ledger once reached.
+
+use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
+use ledger::{Cursor, Ledger, Witness, WitnessKind};
+
+use super::failed;
+use crate::{Error, feed::Message};
+
+pub(super) const HEADER: &str = "Token-Ledger-Witness";
+
+pub(super) fn of(message: &Message, ledger: &Ledger) -> String {
+    let cursor = Cursor { position: message.data.position, event_id: message.event_id };
+    Witness { cursor, at: message.time }.to_text(ledger.keyring())
+}
+
+/// Halts the ledger if it lacks the event that the stream ends with.
+pub(super) async fn examine(ledger: &Ledger, stream: &Stream) -> Result<(), Error> {
+    let state = &stream.cached_info().state;
+    if state.messages == 0 {
+        return Ok(());
+    }
+    let last = match stream.get_raw_message(state.last_sequence).await {
+        Ok(last) => last,
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(()),
+        Err(error) => return Err(failed(format!("cannot read the stream: {error}"))),
+    };
+    match last.headers.get(HEADER).and_then(|text| Witness::from_text(text.as_str(), ledger.keyring())) {
+        Some(witness) => Ok(ledger.examine(witness, WitnessKind::Nats).await?),
+        None => Ok(()),
+    }
+}

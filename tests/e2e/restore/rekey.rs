@@ -1,0 +1,73 @@
+use std::{
+    fs,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::join_all;
+use nix::sys::signal::Signal;
+use serde_json::Value;
+
+use crate::support::{Cluster, MASTER_KEY, Process, Setup, Store, until};
+
+on_both_stores!(the_master_key_is_rotated_under_load_through_a_crash);
+
+/// Nodes that read one master key file.
+async fn start(store: Store) -> (Cluster, String) {
+    let mut cluster = Setup::on(store).nodes(2).start().await;
+    let file = cluster.nodes[0].home.path("master.key").display().to_string();
+    fs::write(&file, BASE64_STANDARD.encode(MASTER_KEY)).unwrap();
+    for node in &mut cluster.nodes {
+        node.home.unset("TOKEN_LEDGER_MASTER_KEY");
+        node.home.set("TOKEN_LEDGER_MASTER_KEY_FILE", &file);
+        node.restart().await;
+    }
+    (cluster, file)
+}
+
+async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
+    let (mut cluster, file) = start(store).await;
+    let connections =
+        join_all((0..40).map(async |number| cluster.connect(&format!("c{number}")).await)).await;
+    let service = cluster.api().as_role("default", "service").await;
+    let (busy, idle) = connections.split_at(4);
+    let spent = busy[0].grant.tokens().refresh_token;
+    let sealed_by = async |index: usize| connections[index].show().await["sealing_key"].clone();
+    let first_key = sealed_by(0).await;
+
+    let is_done = AtomicBool::new(false);
+    let load = join_all(busy.iter().enumerate().map(async |(turn, connection)| {
+        for round in (turn..).take_while(|_| !is_done.load(Ordering::Relaxed)) {
+            connection.via(cluster.api_at(round)).refresh().await.expect(200);
+        }
+    }));
+    let rotation = async {
+        let home = &cluster.nodes[0].home;
+        let mut interrupted = Process::spawn(&mut home.command(&["rekey", "--generate"]));
+        until("the nodes to take up the new key", async || sealed_by(0).await != first_key).await;
+        interrupted.stop(Signal::SIGKILL).await;
+        let finished: Value =
+            serde_json::from_str(&home.run(&["rekey", "--json"]).await.succeeded()).unwrap();
+        is_done.store(true, Ordering::Relaxed);
+        finished["sealing_key"].clone()
+    };
+    let (_, new_key) = tokio::join!(load, rotation);
+    assert_eq!(sealed_by(busy.len()).await, new_key);
+
+    let keys = fs::read_to_string(&file).unwrap();
+    let [new, old] = keys.lines().collect::<Vec<_>>()[..] else { panic!("expected two keys") };
+    cluster.nodes[0].kill().await;
+    fs::write(&file, old).unwrap();
+    cluster.nodes[0].home.serve().exit().await.failed_naming(&["master key"]);
+    fs::write(&file, new).unwrap();
+    cluster.nodes[0].restart().await;
+
+    for connection in idle {
+        connection.via(&service).assert_survived(1).await;
+    }
+    for connection in busy {
+        connection.refresh().await.expect(200);
+    }
+    cluster.authorize("other").with("refresh_token", spent).put().await.problem(409, "token_already_spent");
+    assert_eq!(cluster.provider.totals().replays, 0);
+}

@@ -1,0 +1,209 @@
+use std::{fs, path::Path, process::Command};
+
+use sandbox::{Behaviour, Reuse};
+use serde_json::Value;
+
+use crate::support::{Cluster, Connection, Home, Node, Postgres, Process, Setup, Store, eventually};
+
+on_both_stores!(
+    after_a_restore_the_provider_sees_no_replay,
+    a_restore_that_nothing_witnessed_can_be_declared,
+    a_crash_is_not_taken_for_a_restore,
+);
+
+const SQLITE_FILE: &str = "data/token-ledger/ledger.db";
+
+async fn run(program: &str, arguments: &[&str]) {
+    Process::spawn(Command::new(program).args(arguments)).exit().await.succeeded();
+}
+
+fn database_url(home: &Home) -> Option<String> {
+    let command = home.command(&[]);
+    let (_, url) = command.get_envs().find(|(variable, _)| *variable == "TOKEN_LEDGER_DATABASE_URL")?;
+    Some(url?.to_str()?.to_owned())
+}
+
+/// As docs/backup.md says to.
+async fn back_up(home: &Home) {
+    let file = home.path("backup").display().to_string();
+    match database_url(home) {
+        Some(url) => run("pg_dump", &["--format=custom", "--file", &file, &url]).await,
+        None => drop(home.run(&["backup", &file]).await.succeeded()),
+    }
+}
+
+/// As docs/backup.md says to.
+async fn restore(node: &mut Node) {
+    node.kill().await;
+    let (home, file) = (&node.home, node.home.path("backup").display().to_string());
+    match database_url(home) {
+        Some(url) => run("pg_restore", &["--clean", "--single-transaction", "--dbname", &url, &file]).await,
+        None => {
+            for log in ["-wal", "-shm"] {
+                let _ = fs::remove_file(home.path(&format!("{SQLITE_FILE}{log}")));
+            }
+            fs::copy(file, home.path(SQLITE_FILE)).unwrap();
+        }
+    }
+}
+
+/// As on a new machine.
+fn remove_witness(home: &Home) {
+    let files = fs::read_dir(home.path("data/token-ledger")).unwrap().map(|entry| entry.unwrap().path());
+    let witnesses: Vec<_> = files.filter(|path| path.to_str().unwrap().contains("witness-")).collect();
+    assert_eq!(witnesses.len(), 1);
+    fs::remove_file(&witnesses[0]).unwrap();
+}
+
+async fn last_position(connection: &Connection) -> u64 {
+    connection.events().await.last().unwrap()["position"].as_u64().unwrap()
+}
+
+async fn assert_halted(cluster: &Cluster, connection: &Connection, witness: &str) -> Value {
+    let detail = connection.refresh().await.problem(503, "store_unavailable");
+    assert!(detail.contains("token-ledger recover"), "{detail}");
+    let incident = cluster.api().list_of(1, "/v1/incidents?kind=ledger_rewound").await.remove(0);
+    assert_eq!(incident["evidence"]["witness"], witness);
+    incident
+}
+
+async fn after_a_restore_the_provider_sees_no_replay(store: Store) {
+    let mut cluster = Cluster::start(store).await;
+    let (rotated, untouched) = (cluster.connect("rotated").await, cluster.connect("untouched").await);
+    back_up(&cluster.nodes[0].home).await;
+    for generation in 1..=3 {
+        rotated.assert_survived(generation).await;
+    }
+    let lost = last_position(&rotated).await;
+
+    restore(&mut cluster.nodes[0]).await;
+    cluster.nodes[0].restart().await;
+
+    let incident = assert_halted(&cluster, &rotated, "data_directory").await;
+    assert!(incident["evidence"]["position"].as_u64().unwrap() > lost, "a reader would drop this news");
+    untouched.token().await.expect(200);
+    cluster.nodes[0].restart().await;
+    assert_halted(&cluster, &rotated, "data_directory").await;
+    let newcomer = cluster.connect("newcomer").await;
+
+    let home = &cluster.nodes[0].home;
+    home.run(&["recover", "--nothing-lost"]).await.failed_naming(&["witness"]);
+    home.run(&["recover"]).await.succeeded();
+
+    eventually("sending to resume", async || (newcomer.refresh().await.status == 200).then_some(())).await;
+    for doubted in [&rotated, &untouched] {
+        doubted.await_field("status", "uncertain").await;
+        doubted.refresh().await.problem(409, "outcome_uncertain");
+    }
+    rotated.refresh_from(4).await.expect(200);
+
+    assert_eq!(rotated.grant.record().presented, [1, 1, 1, 0]);
+    assert_eq!(cluster.api().list("/v1/incidents").await.len(), 1, "one incident stands for all");
+
+    cluster.nodes[0].restart().await;
+    newcomer.refresh().await.expect(200);
+    assert_eq!(cluster.provider.totals().replays, 0);
+}
+
+async fn a_restore_that_nothing_witnessed_can_be_declared(store: Store) {
+    let forgiving = Behaviour { reuse: Reuse::Harmless, ..Behaviour::default() };
+    let mut cluster = Setup::on(store).behaviour(forgiving).contract("reuse = 'harmless'").start().await;
+    let mail = cluster.connect("mail").await;
+    cluster.nodes[0].home.run(&["recover"]).await.failed_naming(&["--restored"]);
+    back_up(&cluster.nodes[0].home).await;
+    mail.assert_survived(1).await;
+
+    restore(&mut cluster.nodes[0]).await;
+    remove_witness(&cluster.nodes[0].home);
+    cluster.nodes[0].home.run(&["recover", "--restored", "--past", "2500"]).await.succeeded();
+    cluster.nodes[0].restart().await;
+
+    assert_eq!(mail.await_event("Requested").await["why"], "reuse_harmless");
+    mail.await_field("status", "active").await;
+    assert!(mail.await_event("Doubted").await["position"].as_u64().unwrap() > 2500);
+}
+
+async fn a_crash_is_not_taken_for_a_restore(store: Store) {
+    let mut cluster = Cluster::start(store).await;
+    let mail = cluster.connect("mail").await;
+
+    for generation in 1..=3 {
+        mail.assert_survived(generation).await;
+        cluster.nodes[0].restart().await;
+    }
+
+    assert_eq!(cluster.api().list("/v1/incidents").await, [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn a_backup_knows_that_it_is_one_and_an_operator_can_vouch_for_it() {
+    let mut cluster = Cluster::start(Store::Sqlite).await;
+    let mail = cluster.connect("mail").await;
+    back_up(&cluster.nodes[0].home).await;
+    cluster.nodes[0].home.run(&["backup", "backup"]).await.failed_naming(&["exists"]);
+
+    restore(&mut cluster.nodes[0]).await;
+    remove_witness(&cluster.nodes[0].home);
+    cluster.nodes[0].restart().await;
+    assert_halted(&cluster, &mail, "backup").await;
+    cluster.nodes[0].home.run(&["recover", "--nothing-lost"]).await.succeeded();
+
+    eventually("sending to resume", async || (mail.refresh().await.status == 200).then_some(())).await;
+    assert_eq!(mail.grant.record().presented, [1, 0]);
+}
+
+async fn copy(from: &Path, to: &Path) {
+    let _ = fs::remove_dir_all(to);
+    run("cp", &["-a", from.to_str().unwrap(), to.to_str().unwrap()]).await;
+}
+
+#[tokio::test]
+async fn running_nodes_notice_a_failover_to_a_replica_that_lagged_and_keep_what_was_in_flight() {
+    let mut postgres = Postgres::start().await;
+    let (primary, replica) = (postgres.dir().join("data"), postgres.dir().join("replica"));
+    let cluster = Setup::on_server(&postgres).nodes(2).start().await;
+    let (rotated, in_flight) = (cluster.connect("rotated").await, cluster.connect("in flight").await);
+    postgres.crash().await;
+    copy(&primary, &replica).await;
+    postgres.recover().await;
+    eventually("a refresh", async || (rotated.refresh().await.status == 200).then_some(())).await;
+    let (_caller, gate) = in_flight.refresh_in_flight().await;
+
+    postgres.crash().await;
+    copy(&replica, &primary).await;
+    postgres.recover().await;
+
+    for node in 0..2 {
+        let rotated = rotated.via(cluster.api_at(node));
+        eventually("the database", async || (rotated.get("").await.status == 200).then_some(())).await;
+        assert_halted(&cluster, &rotated, "running_node").await;
+    }
+    gate.release();
+    in_flight.await_field("generation", 2).await;
+    cluster.nodes[1].home.run(&["recover"]).await.succeeded();
+
+    rotated.refresh().await.problem(409, "outcome_uncertain");
+    in_flight.assert_survived(2).await;
+    assert_eq!(cluster.provider.totals().replays, 0);
+}
+
+#[tokio::test]
+async fn the_nats_stream_is_a_witness() {
+    let nats = crate::support::Nats::start().await;
+    let mut cluster = Setup::on(Store::Postgres).nats(&nats).start().await;
+    let mail = cluster.connect("mail").await;
+    back_up(&cluster.nodes[0].home).await;
+    mail.assert_survived(1).await;
+    nats.messages_through(|message| message.subject.contains(".rotated.")).await;
+
+    restore(&mut cluster.nodes[0]).await;
+    remove_witness(&cluster.nodes[0].home);
+    cluster.nodes[0].restart().await;
+
+    assert_halted(&cluster, &mail, "nats").await;
+    let messages = nats.messages_through(|message| message.subject.ends_with(".ledger_rewound")).await;
+    let positions: Vec<_> =
+        messages.iter().map(|message| message.body["data"]["position"].as_u64()).collect();
+    assert!(positions.is_sorted_by(|a, b| a < b), "{positions:?}");
+    assert_eq!(cluster.provider.totals().replays, 0);
+}
