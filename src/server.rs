@@ -39,6 +39,8 @@ pub struct Parts<'a> {
 
 impl Server {
     pub async fn start(Parts { listener, ledger, data_dir, config, admin_key }: Parts<'_>) -> Result<Self> {
+        // Events name their senders by this id.
+        tracing::info!("this node is {}", ledger.node());
         let metrics = record_metrics()?;
         let nats = Some(config.nats).filter(|nats| !nats.url.expose().is_empty());
         let projector = Arc::new(Projector::start(ledger.clone(), nats, config.recipients).await?);

@@ -10,6 +10,7 @@ mod support;
 
 mod access;
 mod bad_requests;
+mod chaos;
 mod commands;
 mod connections;
 mod consent;

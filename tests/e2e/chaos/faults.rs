@@ -1,0 +1,61 @@
+use rand::{RngExt, rngs::StdRng};
+use tokio::time::sleep;
+
+use super::{LONGEST_PAUSE, NODES, link::Link};
+use crate::support::{Cluster, Nats, Postgres};
+
+pub struct Saboteur {
+    pub cluster: Cluster,
+    pub nats: Nats,
+    /// The ids of the processes that were killed, which alone may have lost a token that they had received.
+    pub killed: Vec<String>,
+    postgres: Postgres,
+    links: Vec<Link>,
+}
+
+impl Saboteur {
+    pub async fn new(mut cluster: Cluster, postgres: Postgres, nats: Nats) -> Self {
+        let mut links = Vec::new();
+        for node in &mut cluster.nodes {
+            let link = Link::to(&postgres.url()).await;
+            node.home.set("TOKEN_LEDGER_DATABASE_URL", &link.url);
+            node.restart().await;
+            links.push(link);
+        }
+        Self { cluster, nats, killed: Vec::new(), postgres, links }
+    }
+
+    /// Causes each kind of fault in turn, for a random time, and mends it.
+    pub async fn strike(&mut self, number: u64, random: &mut StdRng) {
+        let victim = random.random_range(0..NODES);
+        let (node, link) = (&mut self.cluster.nodes[victim], &self.links[victim]);
+        // Mostly short, but at times past the lease.
+        let duration = LONGEST_PAUSE.mul_f64(random.random::<f64>().powi(3));
+        match number % 5 {
+            0 => {
+                let id = node.process.announced("this node is ").await;
+                self.killed.push(id.trim().to_owned());
+                node.restart().await;
+            }
+            1 => {
+                node.pause();
+                sleep(duration).await;
+                node.wake();
+            }
+            2 => {
+                link.set_cut(true);
+                sleep(duration).await;
+                link.set_cut(false);
+            }
+            3 => {
+                self.postgres.crash().await;
+                self.postgres.recover().await;
+            }
+            _ => {
+                self.nats.stop().await;
+                sleep(duration).await;
+                self.nats.resume().await;
+            }
+        }
+    }
+}
