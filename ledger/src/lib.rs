@@ -50,7 +50,7 @@ pub use crate::{
     record::{Aggregate, Claim, Draft, Record},
     rewind::{Continuity, Halt},
     secrets::{Details, Fingerprint, Secrets, Token},
-    store::{Database, Location, Row, Sql, Value},
+    store::{Database, Location, Row, Schema, Sql, Value},
     time::Timestamp,
     witness::Witness,
 };

@@ -1,12 +1,15 @@
 //! The two databases behind one interface. They differ only in how they open and how they append.
 
+mod literal;
 mod postgres;
+mod reply;
 mod rows;
 mod sql;
 mod sqlite;
 
 use std::{
     borrow::Cow,
+    cmp::Ordering,
     collections::HashSet,
     fs::File,
     path::{Path, PathBuf},
@@ -20,8 +23,12 @@ use sqlx::{
 };
 use uuid::Uuid;
 
+use self::postgres::Route;
 pub(crate) use self::rows::{Append, EventRow, StreamRow};
-pub use self::sql::{Row, Sql, Value};
+pub use self::{
+    reply::Row,
+    sql::{Sql, Value},
+};
 use crate::{Position, StoreError, Token};
 
 /// How long Postgres may take over one statement before its connection counts as lost.
@@ -33,12 +40,21 @@ pub enum Location {
     Postgres(Token),
 }
 
+/// A database's tables, compared with this release's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Schema {
+    Absent,
+    Older,
+    Current,
+    Newer,
+}
+
 #[derive(Clone)]
 pub struct Database(Backend);
 
 #[derive(Clone)]
 enum Backend {
-    Postgres(PgPool),
+    Postgres(PgPool, Route),
     /// Only the server holds the lock.
     Sqlite {
         readers: SqlitePool,
@@ -58,26 +74,51 @@ impl Database {
     /// For a command that works on an existing ledger, whether or not a server is running. Unless the ledger
     /// needs migrating, this writes nothing.
     pub async fn open_beside(location: &Location) -> Result<Self, StoreError> {
-        let database = Self::connect(location, false).await?;
-        let applied = database.fetch_optional(Sql::new("SELECT max(version) FROM _sqlx_migrations")).await;
-        let applied = applied
-            .map_err(|error| StoreError::Setup(format!("there is no ledger in this database ({error})")))?;
-        if applied.map(|row| row.get(0)).transpose()? != migrations::STEPS.last().map(|step| step.version) {
-            database.migrate().await?;
+        let database = Self::open_as_found(location).await?;
+        match database.schema().await? {
+            Schema::Absent => {
+                return Err(StoreError::Setup("there is no ledger in this database".to_owned()));
+            }
+            Schema::Older | Schema::Newer => database.migrate().await?,
+            Schema::Current => {}
         }
         Ok(database)
     }
 
+    /// For looking only: neither makes a ledger nor migrates one.
+    pub async fn open_as_found(location: &Location) -> Result<Self, StoreError> {
+        Self::connect(location, false).await
+    }
+
+    pub async fn schema(&self) -> Result<Schema, StoreError> {
+        let has_table = Sql::new(if self.is_postgres() {
+            "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL"
+        } else {
+            "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'"
+        });
+        if self.fetch(has_table).await?.is_empty() {
+            return Ok(Schema::Absent);
+        }
+        let applied =
+            self.fetch_optional(Sql::new("SELECT coalesce(max(version), 0) FROM _sqlx_migrations")).await?;
+        let applied: Option<i64> = applied.map(|row| row.get(0)).transpose()?;
+        Ok(match applied.cmp(&migrations::STEPS.last().map(|step| step.version)) {
+            Ordering::Less => Schema::Older,
+            Ordering::Equal => Schema::Current,
+            Ordering::Greater => Schema::Newer,
+        })
+    }
+
     async fn connect(location: &Location, is_server: bool) -> Result<Self, StoreError> {
         Ok(Self(match location {
-            Location::Postgres(url) => Backend::Postgres(postgres::connect(url.expose()).await?),
+            Location::Postgres(url) => postgres::connect(url.expose()).await?,
             Location::Sqlite(path) => sqlite::connect(path, is_server).await?,
         }))
     }
 
     async fn migrate(&self) -> Result<(), StoreError> {
         match &self.0 {
-            Backend::Postgres(pool) => postgres::migrate(pool).await,
+            Backend::Postgres(pool, _) => postgres::migrate(pool).await,
             Backend::Sqlite { writer, .. } => {
                 migrator(|step| step.sqlite).run(writer).await.map_err(cannot_migrate)
             }
@@ -85,7 +126,12 @@ impl Database {
     }
 
     pub fn is_postgres(&self) -> bool {
-        matches!(self.0, Backend::Postgres(_))
+        matches!(self.0, Backend::Postgres(..))
+    }
+
+    /// Whether a connection pooler, such as PgBouncer, stands before the database.
+    pub fn is_pooled(&self) -> bool {
+        matches!(self.0, Backend::Postgres(_, Route::Pooled))
     }
 
     /// Whether another process may be serving this ledger.
@@ -104,8 +150,8 @@ impl Database {
 
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.0 {
-            Backend::Postgres(pool) => {
-                postgres::fetch(&mut *pool.acquire().await.map_err(unreachable)?, sql).await
+            Backend::Postgres(pool, route) => {
+                postgres::fetch(&mut *pool.acquire().await.map_err(unreachable)?, *route, sql).await
             }
             Backend::Sqlite { readers, .. } => sqlite::fetch(readers, sql).await,
         }
@@ -118,7 +164,7 @@ impl Database {
     /// Runs one statement that changes something, and returns its `RETURNING` rows.
     pub async fn write(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.0 {
-            Backend::Postgres(_) => self.fetch(sql).await,
+            Backend::Postgres(..) => self.fetch(sql).await,
             Backend::Sqlite { writer, .. } => sqlite::fetch(writer, sql).await,
         }
     }
@@ -142,7 +188,7 @@ impl Database {
             }};
         }
         match &self.0 {
-            Backend::Postgres(pool) => {
+            Backend::Postgres(pool, _) => {
                 in_time(async { run!(pool.begin_with(postgres::BEGIN), for_postgres) }).await
             }
             Backend::Sqlite { writer, .. } => run!(writer.begin_with(sqlite::BEGIN), for_sqlite),
@@ -152,7 +198,9 @@ impl Database {
     /// Closes the connections, which on SQLite folds the write-ahead log into the database file.
     pub async fn close(&self) {
         match &self.0 {
-            Backend::Postgres(pool) => drop(tokio::time::timeout(Duration::from_secs(1), pool.close()).await),
+            Backend::Postgres(pool, _) => {
+                drop(tokio::time::timeout(Duration::from_secs(1), pool.close()).await)
+            }
             Backend::Sqlite { readers, writer, .. } => {
                 readers.close().await;
                 writer.close().await;
@@ -183,9 +231,9 @@ impl Line {
     pub async fn append(&mut self, batch: &[&Append]) -> Result<Appended, StoreError> {
         match &self.database.0 {
             Backend::Sqlite { writer, .. } => sqlite::append(writer, batch).await,
-            Backend::Postgres(pool) => {
+            Backend::Postgres(pool, route) => {
                 let mut connection = take_or_connect(&mut self.idle, pool).await?;
-                let appended = postgres::append(&mut connection, batch).await?;
+                let appended = postgres::append(&mut connection, *route, batch).await?;
                 self.idle = Some(connection);
                 Ok(appended)
             }
@@ -193,9 +241,9 @@ impl Line {
     }
 
     pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
-        let Backend::Postgres(pool) = &self.database.0 else { return self.database.fetch(sql).await };
+        let Backend::Postgres(pool, route) = &self.database.0 else { return self.database.fetch(sql).await };
         let mut connection = take_or_connect(&mut self.idle, pool).await?;
-        let rows = postgres::fetch(&mut connection, sql).await?;
+        let rows = postgres::fetch(&mut connection, *route, sql).await?;
         self.idle = Some(connection);
         Ok(rows)
     }

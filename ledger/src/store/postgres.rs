@@ -1,27 +1,58 @@
 use std::time::Duration;
 
 use sqlx::{
-    ConnectOptions, Connection, PgConnection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    Arguments, AssertSqlSafe, ConnectOptions, Connection, Encode, PgConnection, PgPool, Postgres, Row as _,
+    Type,
+    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
 };
 use uuid::Uuid;
 
-use super::{Append, Appended, EventRow, Row, Sql, cannot_migrate, in_time, migrator};
+use super::{
+    Append, Appended, Backend, EventRow, Row, Sql, Value, cannot_migrate, in_time, literal, migrator,
+};
 use crate::{Name, Position, StoreError, Timestamp};
 
 /// The server ends a transaction whose node has stopped, so that its locks cannot stall the others.
 pub(super) const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
 
-pub(super) async fn connect(url: &str) -> Result<PgPool, StoreError> {
+/// How statements reach the server.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    /// Each is prepared once for its connection.
+    Direct,
+    /// Outside a transaction, a pooler may give each round trip another session, and sqlx takes two to prepare and
+    /// to run. So a statement goes as one piece of text. A transaction around the two would not do: a node
+    /// paused before its commit would hold the head row.
+    Pooled,
+}
+
+impl Route {
+    /// Only a session that began with our own start-up message has its settings from the client. A pooler's
+    /// sessions are older than their clients, and it applies these with `SET`.
+    async fn of(connection: &mut PgConnection) -> Result<Self, StoreError> {
+        let is_ours = "SELECT bool_and(source = 'client') FROM pg_settings
+                       WHERE name IN ('application_name', 'DateStyle', 'TimeZone')";
+        let is_ours = sqlx::raw_sql(is_ours).fetch_one(connection).await?.try_get(0)?;
+        Ok(if is_ours { Self::Direct } else { Self::Pooled })
+    }
+}
+
+pub(super) async fn connect(url: &str) -> Result<Backend, StoreError> {
     let options = url
         .parse::<PgConnectOptions>()
         .map_err(|error| StoreError::Setup(format!("the database URL is not valid: {error}")))?
         .application_name("token-ledger")
+        // PgBouncer refuses a client that sets it, and nothing here is a float.
+        .extra_float_digits(None)
         .disable_statement_logging();
 
     // The pool would retry, and then report only that it had timed out.
-    in_time(async { options.connect().await.map_err(super::unreachable) }).await?.close().await?;
-    Ok(PgPoolOptions::new()
+    let mut first = in_time(async { options.connect().await.map_err(super::unreachable) }).await?;
+    let route = in_time(Route::of(&mut first)).await?;
+    first.close().await?;
+    // Statements inside transactions are still prepared, but with no name to outlive them.
+    let options = if route == Route::Pooled { options.statement_cache_capacity(0) } else { options };
+    let pool = PgPoolOptions::new()
         .max_connections(8)
         .acquire_timeout(Duration::from_secs(3))
         .test_before_acquire(false)
@@ -30,7 +61,8 @@ pub(super) async fn connect(url: &str) -> Result<PgPool, StoreError> {
                 Ok(usage.idle_for < Duration::from_millis(200) || connection.ping().await.is_ok())
             })
         })
-        .connect_lazy_with(options))
+        .connect_lazy_with(options);
+    Ok(Backend::Postgres(pool, route))
 }
 
 pub(super) async fn migrate(pool: &PgPool) -> Result<(), StoreError> {
@@ -44,52 +76,107 @@ pub(super) async fn migrate(pool: &PgPool) -> Result<(), StoreError> {
     Ok(transaction.commit().await?)
 }
 
-pub(super) async fn fetch(connection: &mut PgConnection, sql: Sql) -> Result<Vec<Row>, StoreError> {
-    let rows = in_time(async { Ok(sql.for_postgres().fetch_all(connection).await?) }).await?;
-    Ok(rows.into_iter().map(Row::Postgres).collect())
+pub(super) async fn fetch(
+    connection: &mut PgConnection,
+    route: Route,
+    sql: Sql,
+) -> Result<Vec<Row>, StoreError> {
+    in_time(async {
+        match route {
+            Route::Direct => {
+                Ok(sql.for_postgres().fetch_all(connection).await?.into_iter().map(Row::Postgres).collect())
+            }
+            Route::Pooled => {
+                let rows = sqlx::raw_sql(AssertSqlSafe(sql.spelled_out())).fetch_all(connection).await?;
+                rows.into_iter().map(Row::from_text).collect()
+            }
+        }
+    })
+    .await
 }
 
 /// One round trip: each column of the batch travels as an array.
-pub(super) async fn append(connection: &mut PgConnection, batch: &[&Append]) -> Result<Appended, StoreError> {
+pub(super) async fn append(
+    connection: &mut PgConnection,
+    route: Route,
+    batch: &[&Append],
+) -> Result<Appended, StoreError> {
     fn column<'a, R, T>(rows: &[&'a R], value: impl Fn(&'a R) -> T) -> Vec<T> {
         rows.iter().map(|row| value(row)).collect()
     }
     let events: Vec<&EventRow> = batch.iter().flat_map(|append| &append.events).collect();
-    let call = sqlx::query_as::<_, (i64, Vec<Uuid>)>(
-        "CALL append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,
-                     $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, NULL, NULL)",
-    )
-    .bind(column(batch, |append| append.stream.id))
-    .bind(column(batch, |append| append.expected.0))
-    .bind(column(batch, |append| append.stream.version.0))
-    .bind(column(batch, |append| append.stream.due.map(Timestamp::ms)))
-    .bind(column(batch, |append| append.stream.kind))
-    .bind(column(batch, |append| append.stream.tenant.as_str()))
-    .bind(column(batch, |append| append.stream.name.as_ref().map(Name::as_str)))
-    .bind(column(batch, |append| append.stream.mac))
-    .bind(column(batch, |append| append.stream.snapshot.as_str()))
-    .bind(column(batch, |append| append.stream.sealed.as_slice()))
-    .bind(column(batch, |append| append.claim.map(|claim| claim.token.0)))
-    .bind(column(batch, |append| append.claim.map(|claim| claim.sightings as i64)))
-    .bind(column(batch, |append| append.expected_mac))
-    .bind(column(batch, |append| append.anchor.position.0))
-    .bind(column(batch, |append| append.anchor.event_id))
-    .bind(column(&events, |event| event.id))
-    .bind(column(&events, |event| event.stream))
-    .bind(column(&events, |event| event.version.0))
-    .bind(column(&events, |event| event.at.ms()))
-    .bind(column(&events, |event| event.schema))
-    .bind(column(&events, |event| event.anchor.0))
-    .bind(column(&events, |event| event.anchor_tag))
-    .bind(column(&events, EventRow::generation))
-    .bind(column(&events, EventRow::status))
-    .bind(column(&events, EventRow::prior_status))
-    .bind(column(&events, |event| event.tenant.as_str()))
-    .bind(column(&events, |event| event.kind))
-    .bind(column(&events, |event| event.body.as_str()))
-    .bind(column(&events, |event| event.access.map(|token| token.0)))
-    .bind(column(&events, |event| event.refresh.map(|token| token.0)))
-    .bind(column(&events, |event| event.mac));
-    let (before, accepted) = in_time(async { Ok(call.fetch_one(connection).await?) }).await?;
-    Ok(Appended { before: Position(before), accepted: accepted.into_iter().collect() })
+    let call = AppendCall::new(route)
+        .with(column(batch, |append| append.stream.id))?
+        .with(column(batch, |append| append.expected.0))?
+        .with(column(batch, |append| append.stream.version.0))?
+        .with(column(batch, |append| append.stream.due.map(Timestamp::ms)))?
+        .with(column(batch, |append| append.stream.kind))?
+        .with(column(batch, |append| append.stream.tenant.as_str()))?
+        .with(column(batch, |append| append.stream.name.as_ref().map(Name::as_str)))?
+        .with(column(batch, |append| append.stream.mac))?
+        .with(column(batch, |append| append.stream.snapshot.as_str()))?
+        .with(column(batch, |append| append.stream.sealed.as_slice()))?
+        .with(column(batch, |append| append.claim.map(|claim| claim.token.0)))?
+        .with(column(batch, |append| append.claim.map(|claim| claim.sightings as i64)))?
+        .with(column(batch, |append| append.expected_mac))?
+        .with(column(batch, |append| append.anchor.position.0))?
+        .with(column(batch, |append| append.anchor.event_id))?
+        .with(column(&events, |event| event.id))?
+        .with(column(&events, |event| event.stream))?
+        .with(column(&events, |event| event.version.0))?
+        .with(column(&events, |event| event.at.ms()))?
+        .with(column(&events, |event| event.schema))?
+        .with(column(&events, |event| event.anchor.0))?
+        .with(column(&events, |event| event.anchor_tag))?
+        .with(column(&events, EventRow::generation))?
+        .with(column(&events, EventRow::status))?
+        .with(column(&events, EventRow::prior_status))?
+        .with(column(&events, |event| event.tenant.as_str()))?
+        .with(column(&events, |event| event.kind))?
+        .with(column(&events, |event| event.body.as_str()))?
+        .with(column(&events, |event| event.access.map(|token| token.0)))?
+        .with(column(&events, |event| event.refresh.map(|token| token.0)))?
+        .with(column(&events, |event| event.mac))?;
+    let row = in_time(call.run(connection)).await?;
+    let accepted: Vec<Uuid> = row.try_get(1)?;
+    Ok(Appended { before: Position(row.try_get(0)?), accepted: accepted.into_iter().collect() })
+}
+
+/// The arguments of the `append` procedure, in the form that the route needs.
+enum AppendCall {
+    Bound(PgArguments),
+    SpelledOut(Vec<String>),
+}
+
+impl AppendCall {
+    fn new(route: Route) -> Self {
+        match route {
+            Route::Direct => Self::Bound(PgArguments::default()),
+            Route::Pooled => Self::SpelledOut(Vec::new()),
+        }
+    }
+
+    fn with<'q, T: Into<Value>>(mut self, column: Vec<T>) -> Result<Self, sqlx::Error>
+    where
+        Vec<T>: Encode<'q, Postgres> + Type<Postgres>,
+    {
+        match &mut self {
+            Self::Bound(arguments) => arguments.add(column).map_err(sqlx::Error::Encode)?,
+            Self::SpelledOut(arguments) => arguments.push(literal::array(column.into_iter().map(Into::into))),
+        }
+        Ok(self)
+    }
+
+    async fn run(self, connection: &mut PgConnection) -> Result<PgRow, StoreError> {
+        const CALL: &str =
+            "CALL append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,
+                         $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, NULL, NULL)";
+        Ok(match self {
+            Self::Bound(arguments) => sqlx::query_with(CALL, arguments).fetch_one(connection).await?,
+            Self::SpelledOut(arguments) => {
+                let call = format!("CALL append({}, NULL, NULL)", arguments.join(", "));
+                sqlx::raw_sql(AssertSqlSafe(call)).fetch_one(connection).await?
+            }
+        })
+    }
 }

@@ -1,14 +1,11 @@
-//! Statements and rows that work on both databases, so that each query is written once.
+//! Statements that work on both databases, so that each query is written once.
 
-use std::{fmt::Write, str::FromStr};
+use std::fmt::Write;
 
-use sqlx::{
-    AssertSqlSafe, Decode, Encode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, query::Query,
-    sqlite::SqliteRow,
-};
+use sqlx::{AssertSqlSafe, Encode, Postgres, Sqlite, Type, query::Query};
 use uuid::Uuid;
 
-use crate::StoreError;
+use super::literal::Literal;
 
 /// A parameter. A null keeps its type, which Postgres needs.
 #[derive(Clone, Debug)]
@@ -40,6 +37,7 @@ value_from! {
     &str => Text,
     String => Text,
     Vec<u8> => Bytes,
+    &[u8] => Bytes,
     [u8; 16] => Bytes,
     Uuid => Id,
 }
@@ -101,6 +99,16 @@ impl Sql {
         }
         bound(text, self.values).persistent(self.is_reused)
     }
+
+    /// The statement for Postgres with its values written in.
+    pub(super) fn spelled_out(self) -> String {
+        let mut parts = self.text.split('?');
+        let mut text = parts.next().unwrap_or_default().to_owned();
+        for (value, part) in self.values.iter().zip(parts) {
+            let _ = write!(text, "({}){part}", Literal(value));
+        }
+        text
+    }
 }
 
 fn bound<'q, DB: sqlx::Database>(text: String, values: Vec<Value>) -> Query<'q, DB, DB::Arguments>
@@ -116,34 +124,4 @@ where
         Value::Bytes(value) => query.bind(value),
         Value::Id(value) => query.bind(value),
     })
-}
-
-pub enum Row {
-    Postgres(PgRow),
-    Sqlite(SqliteRow),
-}
-
-impl Row {
-    pub fn get<'r, T>(&'r self, column: usize) -> Result<T, StoreError>
-    where
-        T: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite>,
-    {
-        Ok(match self {
-            Self::Postgres(row) => row.try_get(column)?,
-            Self::Sqlite(row) => row.try_get(column)?,
-        })
-    }
-
-    pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
-        parsed(self.get(column)?, column)
-    }
-
-    pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
-        self.get::<Option<&str>>(column)?.map(|text| parsed(text, column)).transpose()
-    }
-}
-
-fn parsed<T: FromStr>(text: &str, column: usize) -> Result<T, StoreError> {
-    text.parse()
-        .map_err(|_| StoreError::Damaged(format!("column {column} is no {}", std::any::type_name::<T>())))
 }
