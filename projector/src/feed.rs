@@ -52,10 +52,20 @@ pub struct Data {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum News {
-    Status { change: Change, status: Status, reason: Option<RevokeReason> },
-    Incident { incident: Box<Incident> },
+    Status {
+        change: Change,
+        status: Status,
+        reason: Option<RevokeReason>,
+    },
+    Incident {
+        incident: Box<Incident>,
+    },
     Checkpoint(audit::Checkpoint),
-    Rotated { expires_at: Option<Timestamp> },
+    Rotated {
+        // Always present, which is what tells this kind from the others in the schema.
+        #[schema(required)]
+        expires_at: Option<Timestamp>,
+    },
 }
 
 words!(Change {
