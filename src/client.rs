@@ -1,11 +1,15 @@
 //! How the commands find a server and speak to it.
 
-use std::{fmt, fs, time::Duration};
+use std::{
+    fmt, fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use ledger::{Tenant, Token};
-use reqwest::{Method, RequestBuilder, Response, redirect::Policy};
+use reqwest::{Certificate, Method, RequestBuilder, Response, redirect::Policy};
 use serde::Deserialize;
 use serde_json::Value;
 use url::{Host, Url};
@@ -26,6 +30,9 @@ pub struct Remote {
     /// The tenant for the server's admin key to act on
     #[arg(long, env = "TOKEN_LEDGER_TENANT", global = true)]
     tenant: Option<Tenant>,
+    /// Trust the certificate authorities in this PEM file, in place of the system's
+    #[arg(long, env = "TOKEN_LEDGER_CA_FILE", value_name = "FILE", global = true)]
+    ca_file: Option<PathBuf>,
     #[command(flatten)]
     data_dir: DataDir,
 }
@@ -48,8 +55,17 @@ impl Remote {
         let key = key.context(
             "no API key: set TOKEN_LEDGER_API_KEY, or start a local server with `token-ledger serve`",
         )?;
-        Ok(Client { tenant: self.tenant, ..Client::new(url, key)? })
+        let roots = self.ca_file.as_deref().map(|file| {
+            read_roots(file).with_context(|| format!("cannot use {} as --ca-file", file.display()))
+        });
+        Ok(Client { tenant: self.tenant, ..Client::trusting(roots.transpose()?, url, key)? })
     }
+}
+
+fn read_roots(file: &Path) -> Result<Vec<Certificate>> {
+    let roots = Certificate::from_pem_bundle(&fs::read(file)?)?;
+    ensure!(!roots.is_empty(), "it holds no certificate in PEM");
+    Ok(roots)
 }
 
 pub struct Client {
@@ -76,6 +92,10 @@ impl std::error::Error for Problem {}
 
 impl Client {
     pub fn new(url: Url, key: Token) -> Result<Self> {
+        Self::trusting(None, url, key)
+    }
+
+    fn trusting(roots: Option<Vec<Certificate>>, url: Url, key: Token) -> Result<Self> {
         if !matches!(url.scheme(), "http" | "https") {
             bail!("the server's URL must begin with http:// or https://");
         }
@@ -83,9 +103,9 @@ impl Client {
         if is_loopback(&url) {
             http = http.no_proxy();
         }
-        if url.scheme() == "http" {
-            // Loading the system's roots is most of a command's running time.
-            http = http.tls_certs_only([]);
+        // Plain HTTP needs no roots, and loading the system's is most of a command's running time.
+        if let Some(roots) = roots.or_else(|| (url.scheme() == "http").then(Vec::new)) {
+            http = http.tls_certs_only(roots);
         }
         Ok(Self { http: http.build()?, url, key, tenant: None })
     }

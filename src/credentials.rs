@@ -19,7 +19,7 @@ const MASTER: Credential =
     Credential { variable: "TOKEN_LEDGER_MASTER_KEY", file: "master.key", what: "master key" };
 const ADMIN: Credential =
     Credential { variable: "TOKEN_LEDGER_ADMIN_KEY", file: "admin.key", what: "admin key" };
-const SHORTEST_ADMIN_KEY: usize = 32;
+pub const SHORTEST_ADMIN_KEY: usize = 32;
 
 /// Also says where the key came from.
 pub async fn master_key(database: &Database) -> Result<(MasterKey, Source)> {
@@ -94,6 +94,10 @@ pub fn admin_key() -> Result<Token> {
     Ok(key)
 }
 
+pub fn existing_master_key() -> Result<Option<(Token, Source)>> {
+    MASTER.existing()
+}
+
 pub fn existing_admin_key() -> Result<Option<(Token, Source)>> {
     ADMIN.existing()
 }
@@ -106,7 +110,7 @@ pub fn new_admin_key() -> Token {
 pub struct Source {
     what: &'static str,
     variable: &'static str,
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
 }
 
 impl fmt::Display for Source {

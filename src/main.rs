@@ -4,6 +4,7 @@ mod client;
 mod commands;
 mod config;
 mod credentials;
+mod listening;
 mod logging;
 mod offline;
 mod output;
@@ -49,7 +50,7 @@ async fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            logging::report_failure(&error);
             ExitCode::FAILURE
         }
     }

@@ -8,11 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use api::Listener;
 use ledger::{Ledger, Token, audit::Checkpointer};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use projector::Projector;
 use refresher::Refresher;
-use tokio::{net::TcpListener, sync::watch, task::JoinHandle};
+use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
@@ -30,7 +31,7 @@ pub struct Server {
 }
 
 pub struct Parts<'a> {
-    pub listener: TcpListener,
+    pub listener: Listener,
     pub ledger: Ledger,
     pub data_dir: &'a Path,
     pub config: Config,
@@ -48,7 +49,8 @@ impl Server {
         let refresher = Refresher::start(ledger.clone(), config.providers, &spool).await;
         let refresher = refresher.with_context(|| format!("cannot use the spool in {}", spool.display()))?;
 
-        let url = format!("http://{}", reachable(listener.local_addr()?));
+        let scheme = if listener.tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", reachable(listener.socket.local_addr()?));
         let consent = watch::Sender::new(config.consent.or_listening_at(&url));
         let stopping = CancellationToken::new();
         let app = api::App {
@@ -58,6 +60,7 @@ impl Server {
             admin_key,
             caller_wait: config.caller_wait,
             consent: consent.subscribe(),
+            is_https: listener.tls.is_some() || listener.is_behind_tls_proxy,
             metrics,
             stopping: stopping.clone(),
         };

@@ -11,9 +11,38 @@ use clap::Args;
 use directories::BaseDirs;
 use ledger::{Database, Ledger, Location};
 
-use crate::credentials;
+use crate::{
+    config::{Config, ConfigFile},
+    credentials,
+    listening::Listening,
+};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+
+// All that a server is told.
+#[derive(Args)]
+pub struct Settings {
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    pub listening: Listening,
+    #[command(flatten)]
+    pub storage: Storage,
+    /// Publish the feeds to this NATS server
+    #[arg(long, env = "TOKEN_LEDGER_NATS_URL", value_name = "URL", hide_env_values = true)]
+    nats_url: Option<String>,
+}
+
+impl Settings {
+    /// The config file as it now is, with the flags laid over it.
+    pub fn config(&self) -> Result<Config> {
+        let mut config = self.config.load()?;
+        if let Some(url) = self.nats_url.as_deref().filter(|url| !url.is_empty()) {
+            config.nats.url = url.into();
+        }
+        Ok(config)
+    }
+}
 
 #[derive(Args)]
 pub struct DataDir {

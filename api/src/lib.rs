@@ -5,11 +5,13 @@
 
 mod auth;
 mod console;
+mod conversation;
 mod input;
 mod page;
 mod problem;
 mod routes;
 mod server;
+mod tls;
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,8 +22,12 @@ use refresher::Refresher;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-pub use self::routes::ConsentSettings;
-pub use self::server::{REQUEST_TIMEOUT, serve};
+pub use self::{
+    conversation::REQUEST_TIMEOUT,
+    routes::ConsentSettings,
+    server::{DEFAULT_MAX_CONNECTIONS, Listener, serve},
+    tls::{Tls, TlsError, TlsFiles},
+};
 
 /// All that the routes work with.
 pub struct App {
@@ -33,6 +39,8 @@ pub struct App {
     pub caller_wait: Duration,
     /// Follows the config as it is reloaded.
     pub consent: watch::Receiver<ConsentSettings>,
+    /// Whether clients reach this node by HTTPS, which ends here or at a proxy.
+    pub is_https: bool,
     pub metrics: PrometheusHandle,
     pub stopping: CancellationToken,
 }

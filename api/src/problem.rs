@@ -31,6 +31,7 @@ words!(
         NotHeld = "not_held",
         IncidentStepTaken = "incident_step_taken",
         TooManyStreams = "too_many_streams",
+        Overloaded = "overloaded",
         RefreshInProgress = "refresh_in_progress",
         ProviderUnavailable = "provider_unavailable",
         ProviderMisconfigured = "provider_misconfigured",
@@ -58,6 +59,7 @@ impl Code {
             | NotHeld
             | IncidentStepTaken => StatusCode::CONFLICT,
             TooManyStreams
+            | Overloaded
             | RefreshInProgress
             | ProviderUnavailable
             | ProviderMisconfigured
@@ -109,6 +111,7 @@ impl From<Refusal> for Problem {
             Refusal::TokenInUse => Code::TokenInUse,
             Refusal::Halted => Code::StoreUnavailable,
             Refusal::NotHeld => Code::NotHeld,
+            Refusal::Overloaded => Code::Overloaded,
             Refusal::InProgress { .. } => Code::RefreshInProgress,
             Refusal::ProviderUnavailable { .. } => Code::ProviderUnavailable,
             Refusal::ProviderMisconfigured { .. } => Code::ProviderMisconfigured,
@@ -137,6 +140,10 @@ impl IntoResponse for Problem {
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         if let Some(wait) = self.retry_after {
             headers.insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into());
+        }
+        if self.code == Code::Overloaded {
+            // Or callers who are turned away would keep the connections that others need.
+            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         if self.code == Code::Unauthorized {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

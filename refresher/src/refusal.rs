@@ -34,6 +34,8 @@ pub enum Refusal {
     NotHeld,
     #[error("A refresh is under way and has not finished. Try again shortly.")]
     InProgress { retry_after: Duration },
+    #[error("Too many callers are already waiting for this provider. Try again shortly.")]
+    Overloaded,
     #[error("The provider is not giving out tokens ({cause}). The refresh token is kept; try again later.")]
     ProviderUnavailable { cause: Cause, retry_after: Duration },
     #[error("{problem} The refresh token is kept; an operator must check the provider's settings.")]
@@ -78,7 +80,7 @@ impl Refusal {
             | Self::ProviderUnavailable { retry_after, .. }
             | Self::ProviderMisconfigured { retry_after, .. } => Some(retry_after),
             Self::Halted => Some(Duration::from_secs(5)),
-            Self::Store(_) => Some(Duration::from_secs(1)),
+            Self::Overloaded | Self::Store(_) => Some(Duration::from_secs(1)),
             _ => None,
         }
     }

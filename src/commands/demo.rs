@@ -44,7 +44,7 @@ impl Demo {
         let database = Database::open(&Location::Sqlite(dir.path().join("ledger.db"))).await?;
         let admin_key = credentials::new_admin_key();
         let server = Server::start(Parts {
-            listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+            listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?.into(),
             ledger: Ledger::open(database, &MasterKey::generate()).await?,
             data_dir: dir.path(),
             config: Config::parse(&provider.config("sandbox"), dir.path())?,

@@ -1,3 +1,4 @@
+mod completions;
 mod connections;
 mod demo;
 mod incidents;
@@ -33,6 +34,8 @@ pub enum Command {
     Keys(keys::Keys),
     /// Show what would happen after a lost reply, for each provider or preset
     Providers(providers::Providers),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             Self::Projections(command) => command.run().await,
             Self::Keys(command) => command.run().await,
             Self::Providers(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

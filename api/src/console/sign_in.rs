@@ -18,7 +18,7 @@ use super::{
     session::{LIFETIME, SESSION_COOKIE, Session, TENANT_COOKIE},
 };
 use crate::{
-    Shared,
+    App, Shared,
     auth::{AnyRole, Auditor},
     problem::{Code, Problem},
 };
@@ -56,8 +56,8 @@ pub(super) async fn submit(
         Ok(caller) => {
             let session = Session::begin(&app, caller.actor).await?;
             let cookies = [
-                set_cookie(&headers, SESSION_COOKIE, &session, LIFETIME),
-                set_cookie(&headers, TENANT_COOKIE, "", Duration::ZERO),
+                set_cookie(&app, &headers, SESSION_COOKIE, &session, LIFETIME),
+                set_cookie(&app, &headers, TENANT_COOKIE, "", Duration::ZERO),
             ];
             Ok((AppendHeaders(cookies), Redirect::to(own_page(next))).into_response())
         }
@@ -72,7 +72,7 @@ pub(super) async fn sign_out(
     Submitted(session, _): Submitted<IgnoredAny>,
 ) -> Result<Response, Problem> {
     session.end(&app).await?;
-    Ok(([set_cookie(&headers, SESSION_COOKIE, "", Duration::ZERO)], Redirect::to(PATH)).into_response())
+    Ok(([set_cookie(&app, &headers, SESSION_COOKIE, "", Duration::ZERO)], Redirect::to(PATH)).into_response())
 }
 
 #[derive(Deserialize)]
@@ -82,12 +82,14 @@ pub(super) struct Choice {
 }
 
 pub(super) async fn choose_tenant(
+    State(app): Shared,
     headers: HeaderMap,
     Submitted(session, choice): Submitted<Choice>,
 ) -> Result<Response, Problem> {
     let caller: Auditor = session.caller()?;
     let tenant = caller.tenant_or(Some(choice.tenant))?;
-    Ok(([set_cookie(&headers, TENANT_COOKIE, tenant.as_str(), LIFETIME)], Redirect::to(HOME)).into_response())
+    Ok(([set_cookie(&app, &headers, TENANT_COOKIE, tenant.as_str(), LIFETIME)], Redirect::to(HOME))
+        .into_response())
 }
 
 /// A link to the sign-in page can name any place to go on to.
@@ -96,8 +98,15 @@ fn own_page(next: &str) -> &str {
     if is_inside && next.bytes().all(|byte| byte.is_ascii_graphic()) { next } else { HOME }
 }
 
-fn set_cookie(request: &HeaderMap, name: &str, value: &str, lifetime: Duration) -> (HeaderName, String) {
-    let (seconds, secure) = (lifetime.as_secs(), if came_over_tls(request) { "; Secure" } else { "" });
+fn set_cookie(
+    app: &App,
+    request: &HeaderMap,
+    name: &str,
+    value: &str,
+    lifetime: Duration,
+) -> (HeaderName, String) {
+    let (seconds, secure) =
+        (lifetime.as_secs(), if app.is_https || came_over_tls(request) { "; Secure" } else { "" });
     (
         header::SET_COOKIE,
         format!("{name}={value}; Path={HOME}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),

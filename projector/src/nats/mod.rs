@@ -8,9 +8,13 @@ mod witness;
 
 use std::{path::PathBuf, time::Duration};
 
-use async_nats::{ConnectOptions, jetstream};
+use async_nats::{
+    ConnectOptions,
+    jetstream::{self, response::Response},
+};
 use ledger::Token;
 use percent_encoding::percent_decode_str;
+use serde::de::IgnoredAny;
 use url::Url;
 
 use self::{bucket::Bucket, publisher::Publisher};
@@ -46,10 +50,33 @@ pub enum NatsCredentials {
 
 /// Returns at once. The client connects, and reconnects, in the background.
 pub(crate) async fn connect(mut settings: NatsSettings) -> Result<(Publisher, Bucket), Error> {
+    let (servers, options) = options(&mut settings)?;
+    let jetstream = context(options.retry_on_initial_connect().connect(servers).await.map_err(failed)?);
+    Ok((Publisher::new(jetstream.clone(), &settings), Bucket::new(jetstream, &settings)))
+}
+
+impl NatsSettings {
+    /// Signs in once and asks whether JetStream is on. Makes nothing.
+    pub async fn probe(mut self) -> Result<(), Error> {
+        let (servers, options) = options(&mut self)?;
+        let jetstream = context(options.connect(servers).await.map_err(failed)?);
+        // Not `query_account`, which cannot read the answer of a server older than 2.10.
+        match jetstream.request::<_, _, Response<IgnoredAny>>("INFO", b"").await {
+            Ok(Response::Ok(_)) => Ok(()),
+            Ok(Response::Err { error }) => Err(failed(error)),
+            Err(error) => Err(failed(format!("JetStream does not answer: {error}"))),
+        }
+    }
+}
+
+fn context(client: async_nats::Client) -> jetstream::Context {
+    jetstream::ContextBuilder::new().timeout(ACK_TIMEOUT).ack_timeout(ACK_TIMEOUT).build(client)
+}
+
+fn options(settings: &mut NatsSettings) -> Result<(Vec<String>, ConnectOptions), Error> {
     let (servers, in_url) = split_credentials(settings.url.expose())?;
     let mut options = ConnectOptions::new()
         .name("token-ledger")
-        .retry_on_initial_connect()
         .reconnect_delay_callback(|tries| Duration::from_millis((tries as u64 * 100).min(2000)))
         .ping_interval(Duration::from_secs(10))
         .require_tls(settings.ca_file.is_some() || settings.client_certificate.is_some());
@@ -69,10 +96,7 @@ pub(crate) async fn connect(mut settings: NatsSettings) -> Result<(Publisher, Bu
     if let Some((certificate, key)) = settings.client_certificate.take() {
         options = options.add_client_certificate(certificate, key);
     }
-    let client = options.connect(servers).await.map_err(failed)?;
-    let jetstream =
-        jetstream::ContextBuilder::new().timeout(ACK_TIMEOUT).ack_timeout(ACK_TIMEOUT).build(client);
-    Ok((Publisher::new(jetstream.clone(), &settings), Bucket::new(jetstream, &settings)))
+    Ok((servers, options))
 }
 
 /// The client logs its URLs, so the credentials go to it apart.

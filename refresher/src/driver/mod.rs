@@ -14,6 +14,7 @@ mod serve;
 mod spool;
 mod sweep;
 mod turns;
+mod waiting;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -28,7 +29,7 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{ahead::InUse, gate::Gate, spool::Spool, turns::Turns};
+use self::{ahead::InUse, gate::Gate, spool::Spool, turns::Turns, waiting::WaitingRoom};
 pub use self::{
     connect::{Connected, Offer, Precondition},
     import::{Arrival, ImportMode, Imported},
@@ -50,6 +51,7 @@ pub struct Refresher {
     /// The contracts in force, as text that changes when they do.
     contracts: watch::Sender<String>,
     turns: Turns,
+    waiting: WaitingRoom,
     in_use: InUse,
     spool: Spool,
     /// Work that has a token out, which shutdown waits for.
@@ -65,6 +67,7 @@ impl Refresher {
             upstreams: RwLock::default(),
             contracts: watch::Sender::default(),
             turns: Turns::default(),
+            waiting: WaitingRoom::default(),
             in_use: InUse::default(),
             spool: Spool::open(spool_dir)?,
             attempts: TaskTracker::new(),

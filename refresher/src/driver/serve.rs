@@ -55,6 +55,11 @@ impl Refresher {
             .map_err(Refusal::Invalid)
     }
 
+    /// Callers past this limit are refused at once, unless the token at hand will do.
+    pub fn limit_waiting_callers(&self, limit: usize) {
+        self.waiting.resize(limit);
+    }
+
     fn want(&self, seen: Generation, patience: Duration) -> Want {
         let waits_until = self.ledger.now() + patience;
         Want { seen, forced: false, min_ttl: Duration::ZERO, has_exchanged: false, waits_until }
@@ -66,7 +71,7 @@ impl Refresher {
         mut want: Want,
         by: Actor,
     ) -> Result<Stored, Refusal> {
-        let mut obstacle = None;
+        let (mut obstacle, mut seat) = (None, None);
         loop {
             let situation = self.situation(&record.state);
             let response = match obstacle.clone() {
@@ -85,6 +90,13 @@ impl Refresher {
                     Box::pin(self.commit(delivery)).await?;
                 }
                 Response::Refuse(refusal) => return Err(refusal),
+                Response::Send(_) | Response::Wait if seat.is_none() => {
+                    match self.waiting.seat(&record.state.provider) {
+                        Ok(taken) => seat = Some(taken),
+                        Err(refusal) => obstacle = Some(refusal),
+                    }
+                    continue;
+                }
                 Response::Send(_) | Response::Wait => {
                     let patience = want.waits_until.since(situation.now);
                     let step = Box::pin(async {

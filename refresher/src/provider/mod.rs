@@ -114,6 +114,11 @@ impl Provider {
         }
     }
 
+    /// Whether the token URL has parts that only a connection can fill in.
+    pub fn needs_params(&self) -> bool {
+        self.address(Role::Token).is_some_and(|address| address.fill(&Default::default()).is_err())
+    }
+
     /// Finishes discovery, if there is any to do, so that an attempt spends none of its lease on it.
     pub async fn ready(&self) -> Result<(), Cause> {
         match &self.discovery {

@@ -20,7 +20,7 @@ pub use nats::{Message, Nats};
 pub use node::{ADMIN_KEY, Home, MASTER_KEY, Node};
 pub use oidc::OidcProvider;
 pub use postgres::Postgres;
-pub use process::{Output, Process};
+pub use process::{Output, Process, free_port};
 pub use proxy::{Loss, Proxy};
 pub use wait::{eventually, in_time, until};
 

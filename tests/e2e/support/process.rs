@@ -98,7 +98,7 @@ impl Process {
         self.exit().await
     }
 
-    fn pid(&self) -> Pid {
+    pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id().cast_signed())
     }
 

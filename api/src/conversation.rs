@@ -1,0 +1,183 @@
+//! One connection's requests, each bounded in time and in memory.
+
+use std::{
+    convert::Infallible,
+    future::pending,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    body::{Body, HttpBody},
+    http::{HeaderValue, Request, header},
+    response::{IntoResponse, Response},
+};
+use hyper::{
+    body::Incoming,
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::{Notify, Semaphore, SemaphorePermit},
+    time::{Instant, sleep_until, timeout, timeout_at},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    App,
+    input::MAX_BODY_BYTES,
+    problem::{Code, Problem},
+    routes,
+};
+
+/// No caller waits longer than this, whatever is stuck.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than common clients and proxies keep an idle connection, so that they close it and we do not.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_HEADER_BYTES: usize = 64 * 1024;
+/// A body up to this size costs no more than its connection does, and is always let in.
+const SMALL_BODY_BYTES: u64 = 8 * 1024;
+/// For all larger bodies together.
+const BODY_BUDGET_BYTES: u32 = 64 * 1024 * 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Admission {
+    Served,
+    /// Past the limit on connections: its one request gets a 503.
+    Refused,
+}
+
+impl Admission {
+    /// For the TLS handshake and the first request's head.
+    fn patience(self) -> Duration {
+        match self {
+            Self::Served => REQUEST_TIMEOUT,
+            Self::Refused => Duration::from_secs(1),
+        }
+    }
+}
+
+pub(crate) struct Conversations {
+    router: TowerToHyperService<Router>,
+    body_budget: Semaphore,
+    stopping: CancellationToken,
+}
+
+impl Conversations {
+    pub fn new(app: App) -> Self {
+        Self {
+            stopping: app.stopping.clone(),
+            router: TowerToHyperService::new(routes::all(Arc::new(app))),
+            body_budget: Semaphore::new(BODY_BUDGET_BYTES as usize),
+        }
+    }
+
+    pub async fn hold(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        tls: Option<TlsAcceptor>,
+        admission: Admission,
+    ) {
+        let begin_by = Instant::now() + admission.patience();
+        let Some(tls) = tls else { return self.converse(stream, admission, begin_by).await };
+        // Boxed, so that a plain connection does not carry the room for it.
+        Box::pin(async {
+            let handshake = self.stopping.run_until_cancelled(timeout_at(begin_by, tls.accept(stream)));
+            if let Some(Ok(Ok(stream))) = handshake.await {
+                self.converse(stream, admission, begin_by).await;
+            }
+        })
+        .await;
+    }
+
+    async fn converse(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        admission: Admission,
+        begin_by: Instant,
+    ) {
+        let (has_begun, streaming) = (AtomicBool::new(false), Notify::new());
+        let service = service_fn(|request| {
+            has_begun.store(true, Relaxed);
+            async {
+                let response = finish(self.answer(request, admission).await.into_response());
+                if response
+                    .headers()
+                    .get(header::CONTENT_TYPE)
+                    .is_some_and(|kind| kind == "text/event-stream")
+                {
+                    streaming.notify_one();
+                }
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+
+        let is_silent = async {
+            sleep_until(begin_by).await;
+            if has_begun.load(Relaxed) {
+                pending::<()>().await;
+            }
+        };
+        // A token of its own, since each poll of one takes its lock.
+        let stopping = self.stopping.child_token();
+        tokio::select! {
+            biased;
+            _ = &mut connection => return,
+            () = is_silent => return,
+            () = stopping.cancelled() => connection.as_mut().graceful_shutdown(),
+        }
+        tokio::select! {
+            biased;
+            _ = connection => {}
+            // An event stream whose reader is stuck would never end by itself.
+            () = streaming.notified() => {}
+        }
+    }
+
+    async fn answer(&self, request: Request<Incoming>, admission: Admission) -> Result<Response, Problem> {
+        if admission == Admission::Refused {
+            return Err(Code::Overloaded
+                .because("This node has all the connections that it takes. Try again shortly."));
+        }
+        let _room = self.room_for(request.body())?;
+        let response = timeout(REQUEST_TIMEOUT, self.router.call(request.map(Body::new))).await;
+        Ok(response.map_err(|_| timed_out())?.into_response())
+    }
+
+    fn room_for(&self, body: &Incoming) -> Result<Option<SemaphorePermit<'_>>, Problem> {
+        let bytes = body.size_hint().upper().unwrap_or(MAX_BODY_BYTES as u64);
+        // A body that is too large for any route must get as far as its 413.
+        let share = bytes.min((BODY_BUDGET_BYTES / 8).into()) as u32;
+        let room = (bytes > SMALL_BODY_BYTES).then(|| self.body_budget.try_acquire_many(share));
+        room.transpose()
+            .map_err(|_| Code::Overloaded.because("Too many large requests are in hand. Try again shortly."))
+    }
+}
+
+/// Waits for providers have shorter limits of their own, so this is the database.
+fn timed_out() -> Problem {
+    Code::StoreUnavailable.because(
+        "The database did not answer in time. A change may still take effect; repeating the request is safe.",
+    )
+}
+
+fn finish(mut response: Response) -> Response {
+    metrics::counter!("token_ledger_http_requests_total", "status" => response.status().as_str().to_owned())
+        .increment(1);
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}

@@ -1,0 +1,193 @@
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ledger::{Database, Keyring, Ledger, Location, Schema, Sql, StoreError};
+
+use super::{Finding, keys};
+use crate::{credentials, settings::Storage};
+
+pub async fn examine(storage: &Storage) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(storage.data_dir.path().ok().map(|dir| check_data_dir(&dir)));
+    if let Err(error) = examine_database(storage, &mut findings).await {
+        let fix = "Check --database-url or --data-dir, that the database is running, and that this user may use it.";
+        findings.push(Finding::on("database").fault(error, fix));
+    }
+    findings
+}
+
+async fn examine_database(storage: &Storage, findings: &mut Vec<Finding>) -> Result<()> {
+    let database = match storage.location()? {
+        Location::Sqlite(file) if !file.try_exists()? => {
+            let found = format!("SQLite; the first start makes {}", file.display());
+            findings.extend([Finding::on("database").ok(found), check_key_of_new_ledger(None).await]);
+            return Ok(());
+        }
+        location => Database::open_as_found(&location).await?,
+    };
+    let schema = database.schema().await?;
+    findings.push(check_schema(&database, schema));
+    if database.is_postgres() {
+        let postgres = Postgres::read(&database).await?;
+        findings.extend([postgres.check_role(), postgres.check_fsync(), postgres.check_replication()]);
+    }
+    if schema == Schema::Absent || !Keyring::exists(&database).await? {
+        findings.push(check_key_of_new_ledger(database.is_postgres().then_some(&database)).await);
+    } else if schema == Schema::Current {
+        let (finding, ledger) = check_key_of_ledger(&database).await;
+        findings.push(finding);
+        if let Some(ledger) = ledger {
+            findings.push(check_halt(&ledger).await?);
+        }
+    }
+    database.close().await;
+    Ok(())
+}
+
+/// Tokens are spooled there while the database is away.
+fn check_data_dir(dir: &Path) -> Finding {
+    let check = Finding::on("data directory");
+    let nearest = dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    // The file has no name, so it leaves no trace.
+    match tempfile::tempfile_in(nearest) {
+        Ok(_) => check.ok(format_args!("{} can be written", dir.display())),
+        Err(error) => check.fault(
+            format_args!("cannot write in {}: {}", nearest.display(), error.kind()),
+            "Give this user a directory that outlives restarts, and name it with --data-dir.",
+        ),
+    }
+}
+
+fn check_schema(database: &Database, schema: Schema) -> Finding {
+    let check = Finding::on("database");
+    let kind = match (database.is_postgres(), database.is_pooled()) {
+        (false, _) => "SQLite",
+        (true, false) => "Postgres, reached directly",
+        (true, true) => "Postgres, reached through a pooler",
+    };
+    match schema {
+        Schema::Absent => check.ok(format_args!("{kind}; the first start makes the ledger")),
+        Schema::Current => check.ok(format_args!("{kind}; its schema is current")),
+        Schema::Older => check.warning(
+            format_args!("{kind}; its schema is an older release's"),
+            "Start the server, which migrates it. Then run this again to check the master key.",
+        ),
+        Schema::Newer => check.fault(
+            format_args!("{kind}; a newer token-ledger wrote this ledger"),
+            "Run that release or a later one.",
+        ),
+    }
+}
+
+/// `postgres` is the database, if it is that: there no key is ever made, and one must be given.
+async fn check_key_of_new_ledger(postgres: Option<&Database>) -> Finding {
+    let check = Finding::on("master key");
+    let source = match postgres {
+        Some(database) => credentials::master_key(database).await.map(|(_, source)| Some(source)),
+        None => keys::existing_master_key(),
+    };
+    match source {
+        Ok(Some(source)) => check.ok(format_args!("{source} is well formed")),
+        Ok(None) => check.ok("none yet; the first start makes one"),
+        Err(error) => {
+            check.fault(error, "Put the output of `openssl rand -base64 32` in TOKEN_LEDGER_MASTER_KEY.")
+        }
+    }
+}
+
+/// The ledger has its keyring, so nothing is made here.
+async fn check_key_of_ledger(database: &Database) -> (Finding, Option<Ledger>) {
+    let check = Finding::on("master key");
+    let opened = async {
+        let (key, source) = credentials::master_key(database).await?;
+        anyhow::Ok((Ledger::open(database.clone(), &key).await.with_context(|| source.to_string())?, source))
+    };
+    match opened.await {
+        Ok((ledger, source)) => (check.ok(format_args!("{source} opens the ledger")), Some(ledger)),
+        Err(error) => {
+            let fix = "Give this ledger's key in TOKEN_LEDGER_MASTER_KEY or TOKEN_LEDGER_MASTER_KEY_FILE.";
+            (check.fault(error, fix), None)
+        }
+    }
+}
+
+async fn check_halt(ledger: &Ledger) -> Result<Finding, StoreError> {
+    let check = Finding::on("sending");
+    Ok(match ledger.is_halted().await? {
+        false => check.ok("not halted"),
+        true => check.fault(
+            "halted: the database was restored or rewound, so its tokens may be spent",
+            "Run `token-ledger recover`.",
+        ),
+    })
+}
+
+/// The settings on which a commit's durability rests.
+struct Postgres {
+    is_standby: bool,
+    syncs_to_disk: bool,
+    writes_full_pages: bool,
+    waits_for_standby: bool,
+    has_standby: bool,
+}
+
+impl Postgres {
+    async fn read(database: &Database) -> Result<Self> {
+        // Appends turn `synchronous_commit = off` on for themselves, so only `local` skips the standby.
+        let sql = Sql::new(
+            "SELECT pg_is_in_recovery(), current_setting('fsync')::bool, current_setting('full_page_writes')::bool,
+                    current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local',
+                    EXISTS (SELECT FROM pg_stat_replication)",
+        );
+        let row = database.fetch_optional(sql).await?.context("Postgres did not give its settings")?;
+        Ok(Self {
+            is_standby: row.get(0)?,
+            syncs_to_disk: row.get(1)?,
+            writes_full_pages: row.get(2)?,
+            waits_for_standby: row.get(3)?,
+            has_standby: row.get(4)?,
+        })
+    }
+
+    fn check_role(&self) -> Finding {
+        let check = Finding::on("primary");
+        match self.is_standby {
+            false => check.ok("this server takes writes"),
+            true => check.fault("this server is a standby", "Point --database-url at the primary."),
+        }
+    }
+
+    fn check_fsync(&self) -> Finding {
+        let check = Finding::on("fsync");
+        match (self.syncs_to_disk, self.writes_full_pages) {
+            (false, _) => check.fault(
+                "off, so a power cut can lose tokens and let spent ones be sent again",
+                "Set fsync = on in postgresql.conf.",
+            ),
+            (true, false) => check.warning(
+                "on, but full_page_writes is off",
+                "Set full_page_writes = on, unless the file system never tears a page.",
+            ),
+            (true, true) => check.ok("on"),
+        }
+    }
+
+    fn check_replication(&self) -> Finding {
+        let check = Finding::on("replication");
+        match (self.waits_for_standby, self.has_standby) {
+            (true, true) => check.ok("synchronous"),
+            (true, false) => check.fault(
+                "commits wait for a standby, and none is connected",
+                "Start the standby that synchronous_standby_names lists.",
+            ),
+            // What is connected may be a backup or a read replica that is never promoted.
+            (false, true) => check.warning(
+                "asynchronous, so a failover can lose tokens and let spent ones be sent again",
+                "List each standby that may be promoted in synchronous_standby_names, with synchronous_commit = on.",
+            ),
+            (false, false) => check.warning(
+                "none, so losing this server loses every rotation since the last backup",
+                "Add a synchronous standby, unless the storage itself is replicated.",
+            ),
+        }
+    }
+}
