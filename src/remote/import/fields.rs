@@ -89,19 +89,20 @@ impl Reading {
     pub fn columns<'a>(&self, headings: impl Iterator<Item = Cow<'a, str>>) -> Result<Vec<Column>> {
         let (mut columns, mut unknown) = (Vec::new(), Vec::new());
         for heading in headings {
+            let shown = quotable(&heading);
             match self.column(heading.trim()) {
                 Some(column) => {
                     ensure!(
                         column == Column::Ignored || !columns.contains(&column),
-                        "two columns are {heading:?}"
+                        "two columns are {shown:?}"
                     );
                     columns.push(column);
                 }
                 None if STEMS.iter().any(|stem| heading.to_lowercase().contains(stem)) => {
-                    unknown.push(heading.trim().to_owned())
+                    unknown.push(shown.trim().to_owned())
                 }
                 None => {
-                    eprintln!("note: column {heading:?} is no field, and is left out");
+                    eprintln!("note: column {shown:?} is no field, and is left out");
                     columns.push(Column::Ignored);
                 }
             }
@@ -165,7 +166,7 @@ impl Reading {
         };
         fields
             .insert(field.to_owned(), value)
-            .map_or(Ok(()), |_| Err(format!("{field}: this is given twice")))
+            .map_or(Ok(()), |_| Err(format!("{}: this is given twice", quotable(field))))
     }
 
     fn typed(&self, kind: Kind, value: Value) -> Result<Value, String> {
@@ -211,6 +212,14 @@ impl Reading {
         }
         item
     }
+}
+
+/// A header that has lost its line break runs on into the first row, so a heading can be a token.
+fn quotable(heading: &str) -> &str {
+    let may_be_token = |word: &str| {
+        word.len() > 40 || word.len() >= 16 && word.bytes().filter(u8::is_ascii_digit).count() > 1
+    };
+    if heading.split_whitespace().any(may_be_token) { "…" } else { heading }
 }
 
 fn unknown_columns(names: &str) -> String {
