@@ -9,10 +9,11 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use ledger::{Tenant, Token};
+use refresher::provider::is_loopback;
 use reqwest::{Certificate, Method, RequestBuilder, Response, redirect::Policy};
 use serde::Deserialize;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::{
     credentials,
@@ -180,12 +181,4 @@ impl Client {
 pub struct Page {
     pub items: Vec<Value>,
     pub next: Option<String>,
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }

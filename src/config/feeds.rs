@@ -13,10 +13,9 @@ use projector::{
     NatsCredentials, NatsSettings,
     alerts::{Endpoint, EndpointSettings, Recipients},
 };
+use refresher::provider::is_loopback;
 use serde::Deserialize;
 use url::Url;
-
-use crate::client::is_loopback;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 const DEFAULT_FALLBACK_OWNER: &str = "default";

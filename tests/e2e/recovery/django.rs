@@ -1,4 +1,4 @@
-//! PyPI's `django-oauth-toolkit` through its preset, behind a proxy that loses replies.
+//! `django-oauth-toolkit` through its preset, behind a proxy that loses replies.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! PyPI's `django-oauth-toolkit`, with a grace period and reuse protection.
+//! `django-oauth-toolkit`, with a grace period and reuse protection.
 
 use std::process::Command;
 
