@@ -25,10 +25,13 @@
 //!
 //! To add a way of failing, add a [`Fault`] and its arm in `endpoints::token`. To add a way in which
 //! providers differ, add to [`Behaviour`] and apply it in `registry`.
+//!
+//! [`fuzz()`] is here too, since the tests of several crates share it.
 
 mod behaviour;
 mod endpoints;
 mod fault;
+mod fuzz;
 mod listener;
 mod provider;
 mod registry;
@@ -36,6 +39,7 @@ mod token;
 
 pub use behaviour::{Behaviour, Grace, Reuse, Rotation};
 pub use fault::{Canned, Fault, Gate};
+pub use fuzz::fuzz;
 pub use provider::{Grant, Provider};
 pub use registry::{Record, Totals};
 pub use token::Tokens;

@@ -18,6 +18,7 @@ macro_rules! on_both_stores {
 }
 
 mod appends;
+mod fuzz;
 mod nodes;
 mod sealing;
 

@@ -1,5 +1,8 @@
 //! Finding a file's rows, as JSON lines or under a CSV header.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};

@@ -4,6 +4,8 @@
 //! are looked for first, whatever else the reply says, and what no rule places is unknown.
 
 mod document;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod rule;
 mod side_fields;
