@@ -199,6 +199,11 @@ pub struct Filter {
 }
 
 impl Filter {
+    async fn matches_few(&self, ledger: &Ledger, tenant: &Tenant) -> Result<bool, StoreError> {
+        let beyond_few = self.rows(Sql::new(""), tenant).push("LIMIT 1 OFFSET 3000");
+        Ok(ledger.database().fetch_optional(beyond_few).await?.is_none())
+    }
+
     fn rows(&self, sql: Sql, tenant: &Tenant) -> Sql {
         let sql = sql.push(
             "SELECT v.id FROM token_view v WHERE v.edition = (SELECT edition FROM checkpoints WHERE name = 'view')
@@ -231,18 +236,28 @@ pub async fn list(
     limit: u32,
 ) -> Result<Vec<Record<Connection>>, StoreError> {
     Checkpoint::catch_up(ledger, View::NAME.as_str(), RELEVANT).await?;
+    let few_match = matches!(start, Start::Named { .. }) && filter.matches_few(ledger, tenant).await?;
     let narrow = |sql: Sql| match start {
         Start::After(after) => filter
             .rows(sql.push("AND id IN ("), tenant)
             .and("v.id > ?", after)
             .push("ORDER BY v.id LIMIT ?) ORDER BY id"),
         Start::Named { prefix, after } => {
-            let sql = sql.push("AND tenant = ? AND name >= ? AND name < ?").bind(tenant.as_str());
-            let sql = sql
-                .bind(prefix)
-                .bind(format!("{prefix}{}", char::MAX))
-                .and("name > ?", after.as_ref().map(Name::as_str));
-            filter.rows(sql.push("AND EXISTS ("), tenant).push("AND v.id = streams.id) ORDER BY name LIMIT ?")
+            // Walking a million names to find a few matches is slow, and so is sorting a million matches.
+            // An expression keeps the planner off the index of names.
+            let (sql, name) = match few_match {
+                true => (filter.rows(sql.push("AND id IN ("), tenant).push(")"), "(name || '')"),
+                false => {
+                    let sql = sql.push("AND tenant = ? AND EXISTS (").bind(tenant.as_str());
+                    (filter.rows(sql, tenant).push("AND v.id = streams.id)"), "name")
+                }
+            };
+            let sql = match after.filter(|after| after.as_str() >= prefix) {
+                Some(after) => sql.push("AND").push(name).push("> ?").bind(after.as_str()),
+                None => sql.push("AND").push(name).push(">= ?").bind(prefix),
+            };
+            let end = format!("{prefix}{}", char::MAX);
+            sql.push("AND").push(name).push("< ? ORDER BY").push(name).push("LIMIT ?").bind(end)
         }
     };
     ledger.scan(|sql| narrow(sql).bind(i64::from(limit))).await

@@ -8,7 +8,7 @@ use std::{
 };
 
 use sqlx::{
-    ConnectOptions, Connection, SqliteExecutor, SqlitePool,
+    ConnectOptions, Connection, SqliteConnection, SqliteExecutor, SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
@@ -71,10 +71,11 @@ pub(super) async fn fetch(executor: impl SqliteExecutor<'_>, sql: Sql) -> Result
 
 pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<Appended, StoreError> {
     let mut transaction = writer.begin_with(BEGIN).await.map_err(unreachable)?;
-    let before: i64 = sqlx::query_scalar("SELECT position FROM head").fetch_one(&mut *transaction).await?;
+    // Statements travel in pairs, since each trip to the connection's thread costs as much as several rows.
 
     let upsert = Sql::new(
-        "WITH batch (id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings,
+        "SELECT position FROM head;
+         WITH batch (id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed, claim, sightings,
                      expected, after, after_id) AS (",
     )
     .values(batch.iter().map(|append| stream_values(append)))
@@ -91,7 +92,10 @@ pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<App
          ON CONFLICT DO NOTHING
          RETURNING id",
     );
-    let rows = fetch(&mut *transaction, upsert).await?;
+    let rows = run(&mut transaction, upsert).await?;
+    let (head, rows) =
+        rows.split_first().ok_or_else(|| StoreError::Damaged("the head row is missing".to_owned()))?;
+    let before: i64 = head.get(0)?;
     let accepted: HashSet<_> = rows.iter().map(|row| row.get(0)).collect::<Result<_, _>>()?;
 
     let events =
@@ -99,12 +103,17 @@ pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<App
     let events: Vec<_> = (before + 1..).zip(events).collect();
     if let Some(&(position, last)) = events.last() {
         let insert = Sql::new("INSERT INTO events").values(events.into_iter().map(event_values));
-        fetch(&mut *transaction, insert).await?;
-        let advance = Sql::new("UPDATE head SET position = ?, event_id = ?").bind(position).bind(last.id);
-        fetch(&mut *transaction, advance).await?;
+        let advance =
+            insert.push("; UPDATE head SET position = ?, event_id = ?").bind(position).bind(last.id);
+        run(&mut transaction, advance).await?;
     }
     transaction.commit().await?;
     Ok(Appended { before: Position(before), accepted })
+}
+
+/// Batches come in few sizes, and compiling a statement costs as much as running it, so these are all kept.
+async fn run(connection: &mut SqliteConnection, sql: Sql) -> Result<Vec<Row>, StoreError> {
+    Ok(sql.for_sqlite().persistent(true).fetch_all(connection).await?.into_iter().map(Row::Sqlite).collect())
 }
 
 fn stream_values(Append { expected, expected_mac, anchor, claim, stream, .. }: &Append) -> [Value; 15] {
