@@ -142,7 +142,7 @@ impl Ledger {
         if let Some(record) = self.0.shared.cache.lock().get(id) {
             return Ok(Some(record));
         }
-        self.load_one(select::<A>().push("AND id = ?").bind(id)).await
+        Box::pin(self.load_one(select::<A>().push("AND id = ?").bind(id))).await
     }
 
     pub async fn find(
@@ -157,7 +157,7 @@ impl Ledger {
             .push("AND tenant = ? AND name = ?")
             .bind(tenant.as_str())
             .bind(name.as_str());
-        self.load_one(sql).await
+        Box::pin(self.load_one(sql)).await
     }
 
     /// The newest record of a stream that is known to exist.
@@ -217,6 +217,7 @@ impl Ledger {
         Record::from_row(row, self.keyring())
     }
 
+    /// Callers box this, so that the many futures which only hit the cache do not carry the room for a query.
     async fn load_one<A: Aggregate>(&self, sql: Sql) -> Result<Option<Arc<Record<A>>>, StoreError> {
         // The read sees at least this much.
         let as_of = self.0.shared.cache.lock().known().position;
@@ -272,7 +273,7 @@ impl Ledger {
         let is_accepted = match self.submit(lane, &append, &result).await {
             Err(StoreError::Interrupted(cause)) => {
                 tracing::warn!(stream = %record.id, cause, "a commit's answer was lost; repeating it");
-                self.settle(lane, &append, &result).await?
+                Box::pin(self.settle(lane, &append, &result)).await?
             }
             answer => answer?,
         };

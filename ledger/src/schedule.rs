@@ -9,19 +9,37 @@ use crate::{Connection, ConnectionId, Ledger, Record, Sql, StoreError, Timestamp
 impl Ledger {
     /// Takes connections that are due and hides them from other sweeps for a while. If this node then does
     /// nothing about one, it simply falls due again.
+    ///
+    /// Up to `limit` come from each of three queues, so that no backlog keeps a resend past its grace window:
+    /// those that fell due last, those that fell due first, and those that were put off.
     pub async fn take_due(&self, limit: usize, hide_for: Duration) -> Result<Vec<ConnectionId>, StoreError> {
-        let now = self.now();
-        let due = "SELECT id FROM streams WHERE due_ms <= ? ORDER BY due_ms LIMIT ?";
+        let (now, mut taken) = (self.now(), Vec::new());
         // Nearly always nothing is due, and a read is far cheaper than a write.
-        if self.database().fetch_optional(Sql::new(due).bind(now).bind(1)).await?.is_none() {
-            return Ok(Vec::new());
+        let any = Sql::new(
+            "SELECT 1 WHERE (SELECT min(due_ms) FROM streams WHERE due_ms IS NOT NULL) <= ?
+                         OR (SELECT min(put_off_ms) FROM streams WHERE put_off_ms IS NOT NULL) <= ?",
+        );
+        if self.database().fetch_optional(any.bind(now).bind(now)).await?.is_none() {
+            return Ok(taken);
         }
-        let sql = Sql::new("UPDATE streams SET due_ms = ? WHERE id IN (")
-            .push(due)
-            .push(if self.database().is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" })
-            .push(") RETURNING id");
-        let rows = self.database().write(sql.bind(now + hide_for).bind(now).bind(limit as i64)).await?;
-        rows.iter().map(|row| Ok(row.get::<Uuid>(0)?.into())).collect()
+        for queue in [
+            "due_ms <= ? ORDER BY due_ms DESC",
+            "due_ms <= ? ORDER BY due_ms",
+            "put_off_ms <= ? ORDER BY put_off_ms",
+        ] {
+            // One that was put off may since have been given an earlier time by a commit.
+            let sql = Sql::new(
+                "UPDATE streams SET put_off_ms = NULL, due_ms = CASE WHEN due_ms > ? AND due_ms < ? THEN due_ms ELSE ? END
+                 WHERE id IN (SELECT id FROM streams WHERE",
+            );
+            let sql = sql.bind(now).bind(now + hide_for).bind(now + hide_for).push(queue).bind(now);
+            let sql = sql.push("LIMIT ?").bind(limit as i64);
+            let sql = sql.push(if self.database().is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" });
+            for row in self.database().write(sql.push(") RETURNING id")).await? {
+                taken.push(row.get::<Uuid>(0)?.into());
+            }
+        }
+        Ok(taken)
     }
 
     /// Moves a connection's due time, unless a commit since `seen` has set its own.
@@ -30,11 +48,23 @@ impl Ledger {
         seen: &Record<Connection>,
         due: Option<Timestamp>,
     ) -> Result<(), StoreError> {
-        let sql = Sql::new("UPDATE streams SET due_ms = ? WHERE id = ? AND version = ?");
-        self.database()
-            .write(sql.bind(due.map(Timestamp::ms)).bind(seen.id).bind(seen.version))
-            .await
-            .map(drop)
+        self.set_times(seen, due, None).await
+    }
+
+    /// The same, for a connection whose duty cannot be done now. It goes to a queue of its own.
+    pub async fn put_off(&self, seen: &Record<Connection>, until: Timestamp) -> Result<(), StoreError> {
+        self.set_times(seen, None, Some(until)).await
+    }
+
+    async fn set_times(
+        &self,
+        seen: &Record<Connection>,
+        due: Option<Timestamp>,
+        put_off: Option<Timestamp>,
+    ) -> Result<(), StoreError> {
+        let sql = Sql::new("UPDATE streams SET due_ms = ?, put_off_ms = ? WHERE id = ? AND version = ?");
+        let sql = sql.bind(due.map(Timestamp::ms)).bind(put_off.map(Timestamp::ms));
+        self.database().write(sql.bind(seen.id).bind(seen.version)).await.map(drop)
     }
 
     /// What the due times were last worked out from.

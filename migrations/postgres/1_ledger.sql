@@ -50,10 +50,13 @@ CREATE TABLE streams (
     name     text COLLATE "C",
     mac      bytea NOT NULL,
     snapshot text NOT NULL,
-    sealed   bytea NOT NULL
+    sealed   bytea NOT NULL,
+    -- In place of `due_ms`, when a duty was due and could not be done.
+    put_off_ms bigint
 );
 CREATE UNIQUE INDEX streams_by_name ON streams (tenant, name) WHERE name IS NOT NULL;
 CREATE INDEX streams_by_due_time ON streams (due_ms) WHERE due_ms IS NOT NULL;
+CREATE INDEX streams_put_off ON streams (put_off_ms) WHERE put_off_ms IS NOT NULL;
 CREATE INDEX streams_other_than_connections ON streams (kind, id) WHERE kind <> 'connection';
 
 -- The providers' contracts that `due_ms` was worked out from. When they change, it is worked out again.

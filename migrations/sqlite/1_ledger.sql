@@ -47,10 +47,12 @@ CREATE TABLE streams (
     name      TEXT,
     mac       BLOB NOT NULL,
     snapshot  TEXT NOT NULL,
-    sealed    BLOB NOT NULL
+    sealed    BLOB NOT NULL,
+    put_off_ms INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX streams_by_name ON streams (tenant, name) WHERE name IS NOT NULL;
 CREATE INDEX streams_by_due_time ON streams (due_ms) WHERE due_ms IS NOT NULL;
+CREATE INDEX streams_put_off ON streams (put_off_ms) WHERE put_off_ms IS NOT NULL;
 CREATE INDEX streams_other_than_connections ON streams (kind, id) WHERE kind <> 'connection';
 
 CREATE TABLE schedule (basis TEXT NOT NULL) STRICT;

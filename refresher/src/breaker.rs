@@ -55,7 +55,12 @@ impl Breaker {
 
     pub fn failed(&mut self, connection: ConnectionId, cause: Cause, was_trial: bool, now: Timestamp) {
         match &mut self.outage {
+            // One that keeps failing says little about the provider, and must not shut the others out for long.
+            Some(outage) if was_trial && self.failing.contains(&connection) => {
+                outage.trial_at = now + pause(cause, 0)
+            }
             Some(outage) if was_trial => {
+                self.failing.push(connection);
                 outage.cause = cause;
                 outage.failed_trials += 1;
                 outage.trial_at = now + pause(cause, outage.failed_trials);
@@ -109,6 +114,13 @@ mod tests {
         let (mut breaker, id) = (Breaker::default(), ConnectionId::generate());
         (0..10).for_each(|_| breaker.failed(id, Cause::ServerError, false, at(10)));
         assert_eq!(breaker.outage(), None);
+    }
+
+    #[test]
+    fn a_broken_connection_that_keeps_taking_the_trial_does_not_lengthen_the_wait() {
+        let (mut breaker, broken) = (opened(), ConnectionId::generate());
+        (1..=6).for_each(|trial| breaker.failed(broken, Cause::ServerError, true, at(trial * 100)));
+        assert_eq!(breaker.outage().unwrap().trial_at, at(605));
     }
 
     #[test]

@@ -30,6 +30,7 @@ impl Rekey {
         let mut ledger = self.storage.open_beside().await?;
         if self.generate {
             credentials::prepend_new_master_key()?;
+            ledger.database().close().await;
             ledger = self.storage.open_beside().await?;
         }
         let before = ledger.keyring().sealing_key();

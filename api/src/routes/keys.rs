@@ -141,9 +141,13 @@ pub(super) async fn remove(
     let missing = || Code::NotFound.because("There is no such key.");
     let is_in_reach = |tenant: &Tenant| *tenant == caller.tenant || caller.actor == Actor::Admin;
     let record = app.ledger.get::<ApiKey>(id.parse().map_err(|_| missing())?).await?;
-    let record =
+    let mut record =
         record.filter(|key| key.state.role.is_some() && is_in_reach(&key.tenant)).ok_or_else(missing)?;
-    // Only another removal can come first, and that does as well.
-    app.ledger.commit(record.draft(app.ledger.now()).with([Event::KeyRemoved { by: caller.actor }])).await?;
+    while record.state.role.is_some() {
+        app.ledger
+            .commit(record.draft(app.ledger.now()).with([Event::KeyRemoved { by: caller.actor }]))
+            .await?;
+        record = app.ledger.reread(record.id).await?;
+    }
     Ok(StatusCode::NO_CONTENT)
 }

@@ -156,7 +156,7 @@ impl Aggregate for Connection {
             let label = name.take().map(|name| name.to_string()).or(label);
             // A revocation needs the URL's parts, and the name to see whether the user has come back.
             let may_revoke =
-                |revocation: &Revocation| !revocation.pending.is_empty() || self.lease().is_some();
+                |revocation: &Revocation| !revocation.pending.is_empty() || !self.attempts.is_empty();
             if self.revocation.as_ref().is_some_and(may_revoke) {
                 secrets.details = Details { params, label, ..Details::default() };
             }

@@ -19,11 +19,16 @@ pub(super) const BEGIN: &str = "BEGIN IMMEDIATE";
 
 pub(super) async fn connect(path: &Path, is_server: bool) -> Result<Backend, StoreError> {
     let lock = is_server.then(|| lock_beside(path)).transpose()?.map(Arc::new);
-    // Made here and not by SQLite, to keep the connections' names from the machine's other users.
-    let file = File::options().append(true).create(is_server).mode(0o600).open(path);
-    file.map(drop).map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
+    // Made here and not by SQLite, to keep the connections' names from the machine's other users. An existing
+    // file is left alone: closing it would drop any lock that SQLite holds on it for this process.
+    if !path.exists() {
+        let file = File::options().append(true).create(is_server).mode(0o600).open(path);
+        file.map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
+    }
     let options = SqliteConnectOptions::new()
         .filename(path)
+        // A refresh changes a row in each of about ten pages, and each is logged whole.
+        .page_size(2048)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
         .pragma("fullfsync", "ON")
@@ -37,7 +42,7 @@ pub(super) async fn connect(path: &Path, is_server: bool) -> Result<Backend, Sto
         let patience = Duration::from_secs(30);
         SqlitePoolOptions::new().max_connections(size).acquire_timeout(patience).test_before_acquire(false)
     };
-    let writing = options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "10000");
+    let writing = options.clone().pragma("cache_size", "-65536").pragma("wal_autocheckpoint", "16000");
     let writer = pool(1).connect_with(writing).await.map_err(unreachable)?;
     Ok(Backend::Sqlite { readers: pool(4).connect_lazy_with(options.read_only(true)), writer, lock })
 }
@@ -81,7 +86,7 @@ pub(super) async fn append(writer: &SqlitePool, batch: &[&Append]) -> Result<App
     .values(batch.iter().map(|append| stream_values(append)))
     .push(
         ") INSERT INTO streams
-         SELECT id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed FROM batch
+         SELECT id, version, prior_mac, due_ms, kind, tenant, name, mac, snapshot, sealed, NULL FROM batch
          WHERE expected = coalesce((SELECT version FROM streams WHERE id = batch.id), 0)
            AND (after = 0 OR after_id = (SELECT id FROM events WHERE position = after))
            AND (claim IS NULL OR sightings = (SELECT count(*) FROM events WHERE refresh_fingerprint = claim))

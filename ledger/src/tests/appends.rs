@@ -112,6 +112,13 @@ async fn a_due_connection_is_taken_once_and_then_falls_due_again(store: Store) {
     ledger.reschedule(&overdue, Some(ledger.now() - hour)).await.unwrap();
     assert_eq!(ledger.take_due(10, hour).await.unwrap(), [overdue.id]);
 
+    ledger.put_off(&overdue, ledger.now() - hour).await.unwrap();
+    let urgent = due("urgent", Some(ledger.now() - hour / 2)).await;
+    let backlog =
+        [due("old", Some(ledger.now() - hour * 2)).await, due("older", Some(ledger.now() - hour * 3)).await];
+    assert_eq!(ledger.take_due(1, hour).await.unwrap(), [urgent.id, backlog[1].id, overdue.id]);
+    assert_eq!(ledger.take_due(1, hour).await.unwrap(), [backlog[0].id]);
+
     authorize(&ledger, &overdue, "newer").await.unwrap();
     ledger.reschedule(&overdue, Some(ledger.now() - hour)).await.unwrap();
     assert_eq!(ledger.take_due(10, hour).await.unwrap(), [], "a newer commit has the last word");

@@ -9,6 +9,8 @@ use crate::{OnHold, Reuse};
 
 /// How often one token may be put in doubt where reuse is not harmless.
 const MAX_SENDS: u32 = 5;
+/// For a sender to record what it heard at the last moment.
+const SAVING_TIME: Duration = Duration::from_secs(60);
 const EXPIRY_NOTICE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +24,8 @@ pub enum Duty {
 impl Situation<'_> {
     /// The earliest duty, and when it falls due.
     pub fn next_duty(&self) -> Option<(Timestamp, Duty)> {
-        let duties = [self.lapse(), self.revocation(), self.expiry_notice(), self.upkeep()];
+        let duties =
+            [self.lapse(), self.revocation(), self.forgetting(), self.expiry_notice(), self.upkeep()];
         duties.into_iter().flatten().min_by_key(|(at, _)| *at)
     }
 
@@ -36,6 +39,14 @@ impl Situation<'_> {
     fn revocation(&self) -> Option<(Timestamp, Duty)> {
         let revocation = self.connection.revocation.as_ref()?;
         Some((revocation.next_at, Duty::RevokeAtProvider(*revocation.pending.first()?)))
+    }
+
+    /// An erased connection keeps what a late token's revocation would need, so it must stop waiting for one.
+    fn forgetting(&self) -> Option<(Timestamp, Duty)> {
+        let attempt = self.connection.attempts.first().filter(|_| self.connection.erased)?;
+        let silence =
+            Event::LateAnswer { attempt: attempt.id, cause: Some(Cause::NoAnswer), tokens: None, fate: None };
+        Some((attempt.listen_until + SAVING_TIME, Duty::Record(silence)))
     }
 
     fn expiry_notice(&self) -> Option<(Timestamp, Duty)> {

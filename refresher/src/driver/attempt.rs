@@ -69,7 +69,11 @@ impl Refresher {
         let (refresher, record) = (self.clone(), record.clone());
         let (report, has_begun) = oneshot::channel();
         self.attempts.spawn(async move {
-            let leased = refresher.take_lease(&record, &upstream, why, by).await;
+            let leased = tokio::select! {
+                biased;
+                leased = refresher.take_lease(&record, &upstream, why, by) => leased,
+                () = refresher.past_waiting_for_the_database() => Err(Refusal::IN_PROGRESS),
+            };
             drop(turn);
             let _ = report.send(leased.as_ref().map(Option::is_some).map_err(Clone::clone));
             if let Ok(Some((record, attempt))) = leased {

@@ -13,6 +13,7 @@ use crate::{Answer, Contract};
 
 /// A save that takes longer than this is also written to the spool.
 const SPOOL_AFTER: Duration = Duration::from_millis(100);
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(15);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub(super) struct Outcome {
@@ -70,7 +71,7 @@ impl Refresher {
     pub(super) async fn save(&self, outcome: Outcome) {
         let connection = outcome.facts.connection;
         let mut saving = std::pin::pin!(async {
-            while let Err(error) = self.try_save(&outcome).await {
+            while let Err(error) = self.try_save(&outcome, false).await {
                 if matches!(error, StoreError::Damaged(_)) {
                     // Waiting will not mend it, and would hold up shutdown for good.
                     tracing::error!(%connection, %error, "an outcome does not fit the ledger and stays spooled");
@@ -89,20 +90,34 @@ impl Refresher {
             match self.spool.write(&outcome, self.ledger.keyring()).await {
                 Ok(()) => tracing::info!(%connection, "spooled an outcome until the database takes it"),
                 Err(error) => {
-                    tracing::error!(%connection, %error, "cannot spool an outcome; it is only in memory")
+                    tracing::error!(%connection, %error, "cannot spool an outcome; it is only in memory");
+                    return false;
                 }
             }
+            true
         };
-        if let ((), true) = tokio::join!(spooling, async { in_time.is_err() && saving.await }) {
+        let is_spooled = Box::pin(spooling).await;
+        let is_saved = in_time.is_err()
+            && tokio::select! {
+                is_saved = saving => is_saved,
+                () = self.past_waiting_for_the_database(), if is_spooled => false,
+            };
+        if is_saved {
             self.spool.remove(&outcome).await;
         }
+    }
+
+    /// Comes some time into a shutdown. What is spooled by then is saved at the next start.
+    pub(super) async fn past_waiting_for_the_database(&self) {
+        self.stopping.cancelled().await;
+        tokio::time::sleep(SHUTDOWN_PATIENCE).await;
     }
 
     /// Saves the outcomes that an earlier run could not.
     pub(super) async fn save_spooled(&self) -> io::Result<()> {
         for outcome in self.spool.read_all(self.ledger.keyring())? {
             let connection = outcome.facts.connection;
-            match self.try_save(&outcome).await {
+            match self.try_save(&outcome, true).await {
                 Ok(()) => self.spool.remove(&outcome).await,
                 Err(error @ StoreError::Damaged(_)) => {
                     tracing::error!(%connection, %error, "a spooled outcome does not fit the ledger and stays spooled");
@@ -113,20 +128,29 @@ impl Refresher {
         Ok(())
     }
 
-    async fn try_save(&self, Outcome { facts, secrets }: &Outcome) -> Result<(), StoreError> {
+    async fn try_save(
+        &self,
+        Outcome { facts, secrets }: &Outcome,
+        is_from_earlier_run: bool,
+    ) -> Result<(), StoreError> {
         loop {
             let record: Stored = self.ledger.reread(facts.connection).await?;
             let events = match record.state.attempt(facts.attempt) {
                 Some(attempt) if attempt.node == facts.node => {
                     self.situation(&record.state).conclude(facts.attempt, &facts.answer)
                 }
-                _ if self.was_recorded(facts).await? => Vec::new(),
-                _ => salvage(&record.state, facts).into_iter().collect(),
+                _ if Box::pin(self.was_recorded(facts)).await? => Vec::new(),
+                _ => {
+                    // An earlier run may have saved it, in the part that was lost, and then it may be spent too.
+                    let doubted = is_from_earlier_run.then(|| Event::Doubted { quiet_at: self.ledger.now() });
+                    salvage(&record.state, facts)
+                        .map_or(Vec::new(), |saved| [saved].into_iter().chain(doubted).collect())
+                }
             };
             if events.is_empty() {
                 return Ok(());
             }
-            let is_current = matches!(events[..], [Event::Succeeded { .. }]);
+            let is_current = matches!(events[..], [Event::Succeeded { .. }, ..]);
             let mut draft = record.draft(self.ledger.now()).with(events);
             secrets
                 .tokens()

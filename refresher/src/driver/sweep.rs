@@ -2,23 +2,25 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Connection, ConnectionId, Event, Fingerprint, RevocationStatus, StoreError};
+use ledger::{ConnectionId, Event, Fingerprint, RevocationStatus, StoreError};
 
 use super::{Refresher, Stored, attempt::grant};
 use crate::{Refusal, RevocationAnswer, decide::Duty};
 
-const INTERVAL: Duration = Duration::from_millis(100);
-const BATCH: usize = 200;
+const BUSY_INTERVAL: Duration = Duration::from_millis(100);
+const IDLE_INTERVAL: Duration = Duration::from_millis(200);
+const BATCH: usize = 100;
 /// If a node dies between taking a connection and acting on it, this much of a grace window is lost.
 const HIDE_FOR: Duration = Duration::from_secs(1);
 const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(60);
-const PAGE: i64 = 500;
 
 impl Refresher {
     pub(super) async fn sweep(self: Arc<Self>) {
         loop {
-            self.refresh_ahead(BATCH);
+            self.refresh_ahead(BATCH * 4);
             let due = self.take_due().await.inspect_err(|error| tracing::debug!(%error, "cannot sweep"));
+            let pause =
+                if due.as_ref().is_ok_and(|due| !due.is_empty()) { BUSY_INTERVAL } else { IDLE_INTERVAL };
             for record in due.into_iter().flatten() {
                 let refresher = self.clone();
                 self.in_background(async move {
@@ -27,7 +29,7 @@ impl Refresher {
                     }
                 });
             }
-            tokio::time::sleep(INTERVAL).await;
+            tokio::time::sleep(pause).await;
         }
     }
 
@@ -60,7 +62,7 @@ impl Refresher {
                 let blocked_for = situation.now.since(due_at).min(LONGEST_POSTPONEMENT);
                 let pause = refusal.retry_after().unwrap_or(HIDE_FOR)
                     + blocked_for.mul_f64(rand::random_range(0.0..0.3));
-                self.ledger.reschedule(&record, Some(self.ledger.now() + pause)).await
+                self.ledger.put_off(&record, self.ledger.now() + pause).await
             }
         }
     }
@@ -87,7 +89,7 @@ impl Refresher {
                 Event::ProviderRevocation { token, outcome: RevocationStatus::Failed, retry_at: None };
             return self.record(record, cancelled).await.map(drop);
         }
-        let upstream = self.upstream(&record.state.provider).ok();
+        let upstream = self.issuer(record).ok();
         let _queued = upstream.as_ref().map(|upstream| upstream.gate.join_backlog()).transpose()?;
         let situation = self.situation(&record.state);
         // Committed first, so that a new authorization on another node surely cancels it or comes after it.
@@ -146,10 +148,7 @@ impl Refresher {
         }
         let mut after = None;
         loop {
-            let page = self
-                .ledger
-                .scan::<Connection>(|sql| sql.and("id > ?", after).push("ORDER BY id LIMIT ?").bind(PAGE));
-            let page = page.await?;
+            let page = self.ledger.connections_after(after).await?;
             let Some(last) = page.last() else { return self.ledger.bring_forward(Vec::new(), basis).await };
             after = Some(last.id);
             let due = page.iter().filter_map(|record| Some((record.id, self.due(&record.state)?)));
