@@ -109,7 +109,7 @@ components:
             generation: { $ref: "#/components/schemas/Count" }
             position: { $ref: "#/components/schemas/Count" }
             part: { $ref: "#/components/schemas/Part" }
-            change: { enum: [connected, activated, uncertain, recovered, revoked, erased] }
+            change: { enum: [connected, activated, handed_over, uncertain, recovered, revoked, erased] }
             status: { $ref: "#/components/schemas/Status" }
             reason: { enum: [logout, compromised, deleted, dead_grant, replay, lost_rotation, null] }
 

@@ -83,6 +83,14 @@ pub struct Problem {
     detail: String,
 }
 
+impl Problem {
+    /// Whether the server refused only because it cannot take the request just now.
+    pub fn may_pass(error: &anyhow::Error) -> bool {
+        let code = error.downcast_ref::<Self>().map(|problem| problem.code.as_str());
+        matches!(code, Some("overloaded" | "store_unavailable" | "too_many_streams"))
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.code, self.detail)

@@ -28,6 +28,7 @@ words!(
         TokenAlreadySpent = "token_already_spent",
         TokenInUse = "token_in_use",
         Standby = "standby",
+        HandedOver = "handed_over",
         NotHeld = "not_held",
         IncidentStepTaken = "incident_step_taken",
         TooManyStreams = "too_many_streams",
@@ -56,6 +57,7 @@ impl Code {
             | TokenAlreadySpent
             | TokenInUse
             | Standby
+            | HandedOver
             | NotHeld
             | IncidentStepTaken => StatusCode::CONFLICT,
             TooManyStreams
@@ -107,6 +109,7 @@ impl From<Refusal> for Problem {
             Refusal::ReauthorizationRequired => Code::ReauthorizationRequired,
             Refusal::OutcomeUncertain => Code::OutcomeUncertain,
             Refusal::Standby => Code::Standby,
+            Refusal::HandedOver => Code::HandedOver,
             Refusal::TokenAlreadySpent => Code::TokenAlreadySpent,
             Refusal::TokenInUse => Code::TokenInUse,
             Refusal::Halted => Code::StoreUnavailable,

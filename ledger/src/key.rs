@@ -21,6 +21,13 @@ pub struct ApiKey {
     pub expires_at: Option<Timestamp>,
 }
 
+impl ApiKey {
+    /// Neither removed nor expired.
+    pub fn works_at(&self, now: Timestamp) -> bool {
+        self.role.is_some() && self.expires_at.is_none_or(|end| now < end)
+    }
+}
+
 impl Aggregate for ApiKey {
     const KIND: &'static str = "key";
     type Id = KeyId;

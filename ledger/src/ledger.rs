@@ -132,6 +132,11 @@ impl Ledger {
         if !self.database().is_shared() {
             return Ok(());
         }
+        self.catch_up_with_commands().await
+    }
+
+    /// The same, and also the commits of a command run beside a SQLite server, which otherwise show at the next poll.
+    pub async fn catch_up_with_commands(&self) -> Result<(), StoreError> {
         let (waiter, done) = oneshot::channel();
         self.0.shared.follower.send(Some(waiter)).await.map_err(stopped)?;
         done.await.map_err(stopped)?

@@ -3,6 +3,8 @@ CREATE TABLE links (
     -- A keyed hash of the secret in the link's URL.
     id            bytea PRIMARY KEY,
     tenant        text NOT NULL,
+    -- A keyed hash of the tenant and the connection's name, by which its links are ended.
+    name_hash     bytea NOT NULL,
     keep_until_ms bigint NOT NULL,
     -- The connection's name, the seed of the PKCE verifier, and all else that was asked for.
     sealed        bytea NOT NULL,
@@ -15,3 +17,4 @@ CREATE TABLE links (
     CHECK (connection IS NULL OR (used_by IS NOT NULL AND failure IS NULL))
 );
 CREATE INDEX links_by_age ON links (keep_until_ms);
+CREATE INDEX links_by_name ON links (name_hash);

@@ -71,6 +71,7 @@ pub enum News {
 words!(Change {
     Connected = "connected",
     Activated = "activated",
+    HandedOver = "handed_over",
     Uncertain = "uncertain",
     Recovered = "recovered",
     Revoked = "revoked",
@@ -224,6 +225,7 @@ fn status(recorded: &Recorded) -> Option<News> {
     let (change, reason) = match (&recorded.event, standing.prior, standing.status) {
         (Event::Connected { .. }, ..) => (Change::Connected, None),
         (Event::Activated { .. }, ..) => (Change::Activated, None),
+        (Event::HandedOver { .. }, ..) => (Change::HandedOver, None),
         (Event::Revoked { reason, .. }, ..) => (Change::Revoked, Some(*reason)),
         (Event::Erased { .. }, ..) => (Change::Erased, None),
         (_, Some(_), Status::Uncertain) => (Change::Uncertain, None),

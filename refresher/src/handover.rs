@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use ledger::{Actor, Connection, Event, Ledger, StoreError, Timestamp};
+use ledger::{Actor, Connection, ConnectionId, Event, Ledger, StoreError, Timestamp};
 use serde::Serialize;
 
 use crate::Stored;
@@ -14,7 +14,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Withheld {
-    /// The refresh token may be spent, and whoever took it for a clean one could lose the grant.
+    /// The refresh token may be spent, or a spare may be the live one. Whoever took it for a clean one could
+    /// lose the grant.
     InDoubt,
     Revoked,
     /// Someone ended its standby meanwhile, or gave it a new authorization.
@@ -31,7 +32,7 @@ pub async fn begin(ledger: &Ledger, mut record: Stored) -> Result<(), StoreError
         if ledger.commit_in_bulk(draft).await?.is_some() {
             break;
         }
-        record = read_again(ledger, &record).await?;
+        record = read(ledger, record.id).await?;
     }
     Ok(())
 }
@@ -46,7 +47,7 @@ pub fn awaited_until(connection: &Connection, now: Timestamp) -> Option<Timestam
 pub async fn settled(ledger: &Ledger, mut record: Stored) -> Result<Result<Stored, Withheld>, StoreError> {
     while record.state.handed_over && awaited_until(&record.state, ledger.now()).is_some() {
         tokio::time::sleep(POLL_INTERVAL).await;
-        record = read_again(ledger, &record).await?;
+        record = read(ledger, record.id).await?;
     }
     Ok(withheld(&record.state).map_or(Ok(record), Err))
 }
@@ -57,11 +58,28 @@ fn withheld(connection: &Connection) -> Option<Withheld> {
     match connection {
         Connection { revoked: Some(_), .. } => Some(Withheld::Revoked),
         Connection { handed_over: false, .. } => Some(Withheld::InUseAgain),
-        Connection { doubt, .. } => (doubt.is_some() || is_unanswered).then_some(Withheld::InDoubt),
+        Connection { doubt, spares, .. } => {
+            (doubt.is_some() || !spares.is_empty() || is_unanswered).then_some(Withheld::InDoubt)
+        }
     }
 }
 
-async fn read_again(ledger: &Ledger, record: &Stored) -> Result<Stored, StoreError> {
+/// The connection as it is now, whatever a server has done to it.
+pub async fn read(ledger: &Ledger, id: ConnectionId) -> Result<Stored, StoreError> {
     ledger.catch_up().await?;
-    ledger.reread(record.id).await
+    ledger.reread(id).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_with_spares_is_withheld() {
+        let mut connection = Connection::default();
+        connection.handed_over = true;
+        assert!(withheld(&connection).is_none());
+        connection.spares.push(Default::default());
+        assert!(matches!(withheld(&connection), Some(Withheld::InDoubt)));
+    }
 }

@@ -23,6 +23,11 @@ pub enum Refusal {
     )]
     Standby,
     #[error(
+        "The connection was handed over, so its token may be spent. Bring newer tokens; or, if its new home has \
+         refreshed nothing, activate it with `handed_over` (--handed-over)."
+    )]
+    HandedOver,
+    #[error(
         "This refresh token was already sent or replaced. Discard it: the connection has what came of it."
     )]
     TokenAlreadySpent,

@@ -90,7 +90,7 @@ struct Resolve {
 #[derive(Args)]
 #[command(group = ArgGroup::new("which").required(true).multiple(true))]
 struct Activate {
-    #[arg(group = "which", conflicts_with_all = ["all", "provider", "owner", "handed_over", "dry_run"])]
+    #[arg(group = "which", conflicts_with_all = ["all", "provider", "owner", "dry_run"])]
     name: Option<String>,
     /// Every connection of the tenant that is on standby
     #[arg(long, group = "which")]
@@ -128,7 +128,9 @@ impl Connections {
                 act(&name, "refresh", json!({})).await?;
                 client.get(&["connections", &name], &[]).await?
             }
-            Action::Activate(Activate { name: Some(name), .. }) => act(&name, "activate", json!({})).await?,
+            Action::Activate(Activate { name: Some(name), handed_over, .. }) => {
+                act(&name, "activate", json!({ "handed_over": handed_over })).await?
+            }
             Action::Activate(many) => activate_many(&client, many).await?,
             Action::Revoke { name, reason } => act(&name, "revoke", json!({ "reason": reason })).await?,
             Action::Delete { name, no_revoke } => {

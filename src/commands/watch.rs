@@ -49,17 +49,13 @@ impl Watch {
                     printer.follow(response).await?;
                     eprintln!("The stream ended at position {}. Reconnecting.", printer.after);
                 }
-                Err(error) if has_connected && may_pass(&error) => {}
+                Err(error) if Problem::may_pass(&error) => eprintln!("{}", text(&error.to_string().into())),
+                Err(error) if has_connected && !error.is::<Problem>() => {}
                 Err(error) => return Err(error),
             }
             tokio::time::sleep(RECONNECT_PAUSE).await;
         }
     }
-}
-
-fn may_pass(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref::<Problem>().map(|problem| problem.code.as_str());
-    matches!(code, None | Some("store_unavailable" | "too_many_streams"))
 }
 
 struct Printer {

@@ -106,21 +106,19 @@ impl Handover {
         file: &mut impl Write,
     ) -> Result<Vec<Value>> {
         let (bar, mut left_out) = (progress("Writing", chosen.len() as u64), Vec::new());
-        for page in chosen.chunks(PAGE) {
-            for record in ledger.get_all(page).await?.into_iter().map(Arc::new) {
-                if let Some(until) = handover::awaited_until(&record.state, ledger.now()) {
-                    bar.suspend(|| {
-                        eprintln!("Waiting for a refresh of {}, until {until} at most.", record.id)
-                    });
-                }
-                match handover::settled(ledger, record.clone()).await? {
+        for &id in chosen {
+            // One at a time, since any of them can change during the wait for another.
+            let record = handover::read(ledger, id).await?;
+            if let Some(until) = handover::awaited_until(&record.state, ledger.now()) {
+                bar.suspend(|| eprintln!("Waiting for a refresh of {}, until {until} at most.", record.id));
+            }
+            match handover::settled(ledger, record.clone()).await? {
                     Ok(record) => writeln!(file, "{}", row(&record, self.choice.tenant.is_none()))?,
                     Err(reason) => left_out.push(
                         json!({ "id": record.id, "tenant": record.tenant, "name": record.name, "reason": reason }),
                     ),
                 }
-            }
-            bar.inc(page.len() as u64);
+            bar.inc(1);
         }
         Ok(left_out)
     }
@@ -137,7 +135,7 @@ impl Handover {
         ensure!(
             left_out.is_empty(),
             "{} connections were left out of the file. For one that is in doubt, have its user authorize at the new \
-             home; or activate it here, resolve it, and hand it over again",
+             home; or activate it here with --handed-over, resolve it, and hand it over again",
             left_out.len()
         );
         Ok(())

@@ -12,6 +12,7 @@ on_both_stores!(
     preconditions_guard_a_put,
     simultaneous_puts_of_one_name_make_one_connection,
     nothing_is_sent_in_standby,
+    standby_is_begun_by_a_put_but_not_by_its_repeat,
     connections_are_filtered_and_paged,
     events_are_paged_oldest_first,
     positions_are_gapless_across_connections_and_nodes,
@@ -112,6 +113,19 @@ async fn nothing_is_sent_in_standby(store: Store) {
     assert_eq!(expired.post("/activate").await.expect(200)["status"], "active");
     expired.assert_live(&expired.token().await, 2);
     assert_eq!(expired.history().await[..2], ["Connected", "Activated"]);
+}
+
+async fn standby_is_begun_by_a_put_but_not_by_its_repeat(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let mail = cluster.connect("mail").await.with("standby", true);
+
+    assert_eq!(mail.put().await.expect(200)["status"], "standby");
+    mail.post("/activate").await.expect(200);
+    assert_eq!(mail.put().await.expect(200)["status"], "active");
+
+    mail.assert_survived(2).await;
+    let current = mail.clone().with("refresh_token", mail.grant.tokens().refresh_token);
+    assert_eq!(current.put().await.expect(200)["status"], "standby");
 }
 
 async fn connections_are_filtered_and_paged(store: Store) {

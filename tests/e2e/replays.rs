@@ -54,7 +54,8 @@ async fn repeating_the_first_put_changes_nothing_even_after_rotations(store: Sto
 
     for generation in 1..=3 {
         let before = mail.show().await;
-        assert_eq!(mail.put().await.expect(200), before);
+        mail.put().await.expect(200);
+        assert_eq!(mail.show().await, before);
         mail.assert_survived(generation).await;
     }
 }

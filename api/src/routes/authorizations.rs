@@ -106,6 +106,7 @@ impl Authorization {
                 .map(|key| key.as_str().map_or_else(|| key.to_string().into(), Token::from)),
             bound: self.token_type.is_some_and(|kind| kind.eq_ignore_ascii_case("DPoP")),
             standby: self.standby.unwrap_or_default(),
+            is_fresh: false,
         };
         check(&offer).map_err(|(field, rule)| invalid(format!("{field}: {rule}")))?;
         Ok(offer)

@@ -182,16 +182,25 @@ pub(crate) async fn revoke(
     tagged_sheet(&app, &*app.refresher.revoke(record, reason, caller.actor).await?).await
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SingleActivation {
+    /// Even if `handover` gave it away. If its new home has used its token, that can revoke the grant.
+    #[serde(default)]
+    handed_over: bool,
+}
+
 /// End a connection's standby
 #[utoipa::path(post, path = "/v1/connections/{c}/activate", operation_id = "activate_connection",
-    responses((status = 200, body = ConnectionView)))]
+    request_body = Option<SingleActivation>, responses((status = 200, body = ConnectionView)))]
 pub(super) async fn activate(
     State(app): Shared,
     caller: Service,
     target: Segment,
+    Body(SingleActivation { handed_over }): Body<SingleActivation>,
 ) -> Result<Response, Problem> {
     let record = app.connection(&caller.tenant, &target).await?;
-    Ok(tagged(&app, &*app.refresher.activate(record, caller.actor).await?))
+    Ok(tagged(&app, &*app.refresher.activate(record, handed_over, caller.actor).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

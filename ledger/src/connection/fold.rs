@@ -35,6 +35,7 @@ impl Aggregate for Connection {
                         generation,
                         at: authorized_at,
                         origin,
+                        began_on_standby: standby,
                         client,
                         proof_key,
                         expiry_announced: false,

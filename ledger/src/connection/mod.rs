@@ -62,6 +62,9 @@ pub struct Authorization {
     pub at: Timestamp,
     /// The token that it began with, by which a repeated request is known.
     pub origin: Option<Fingerprint>,
+    /// Tells a repeat of that request from one that asks for standby anew.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub began_on_standby: bool,
     pub client: Fingerprint,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof_key: Option<Fingerprint>,

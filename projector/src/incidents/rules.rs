@@ -23,6 +23,8 @@ pub(crate) fn effects(recorded: &Recorded) -> Vec<Effect> {
             &[OutcomeUncertain, GrantRevoked, GrantExpiring]
         }
         Event::ProviderUp { .. } => &[ProviderUnavailable, ProviderMisconfigured],
+        // Standby hides a doubt, and does not end it.
+        Event::HandedOver { .. } => &[],
         _ if matches!(prior, Some(Status::Uncertain | Status::Revoked)) => &[OutcomeUncertain, GrantRevoked],
         _ => &[],
     };

@@ -46,9 +46,10 @@ impl ConsentFailure {
 
     pub(crate) fn of_refusal(refusal: &Refusal) -> Self {
         match refusal {
-            Refusal::TokenInUse | Refusal::TokenAlreadySpent | Refusal::ReauthorizationRequired => {
-                Self::KnownToken
-            }
+            Refusal::TokenInUse
+            | Refusal::HandedOver
+            | Refusal::TokenAlreadySpent
+            | Refusal::ReauthorizationRequired => Self::KnownToken,
             _ => Self::NotStored,
         }
     }
@@ -85,8 +86,9 @@ impl ConsentFailure {
                  offline access, by `required_scopes` or `authorize_params`."
             }
             Self::KnownToken => {
-                "The provider gave a refresh token that another connection holds, or that has been ended here. \
-                 Use that connection, or remove the app's access at the provider and try a new link."
+                "The provider gave a refresh token that another connection holds, or that may be spent or has \
+                 been ended here. Use that connection, or remove the app's access at the provider and try a \
+                 new link."
             }
             Self::NotStored => {
                 "The authorization could not be stored. Try again with a new link; the server's log has the cause."

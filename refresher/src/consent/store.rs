@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{ConnectionId, Ledger, Secrets, Sql, StoreError, Tenant, Timestamp};
+use ledger::{ConnectionId, Ledger, Name, Secrets, Sql, StoreError, Tenant, Timestamp};
 
 use super::{Browser, ConsentFailure, Link, LinkId};
 
@@ -17,9 +17,18 @@ impl Links<'_> {
         secrets.hold(link.id, link.seed.clone());
         secrets.details.extra.insert("terms".into(), serde_json::json!(link.terms));
         let sealed = self.0.keyring().seal(&link.id.0, &context(&link.tenant), &secrets);
-        let row =
-            [link.id.0.into(), link.tenant.as_str().into(), link.terms.expires_at.into(), sealed.into()];
-        self.write(Sql::new("INSERT INTO links (id, tenant, keep_until_ms, sealed)").values([row])).await?;
+        let name = self.0.keyring().fingerprint(&link.tenant, link.terms.name.as_str());
+        let row = [
+            link.id.0.into(),
+            link.tenant.as_str().into(),
+            name.0.into(),
+            link.terms.expires_at.into(),
+            sealed.into(),
+        ];
+        self.write(
+            Sql::new("INSERT INTO links (id, tenant, name_hash, keep_until_ms, sealed)").values([row]),
+        )
+        .await?;
         Ok(())
     }
 
@@ -75,6 +84,11 @@ impl Links<'_> {
             .bind(outcome.err().map(ConsentFailure::as_str))
             .bind(id.0);
         self.write(sql).await.map(drop)
+    }
+
+    pub async fn delete_for(&self, tenant: &Tenant, name: &Name) -> Result<(), StoreError> {
+        let name = self.0.keyring().fingerprint(tenant, name.as_str());
+        self.write(Sql::new("DELETE FROM links WHERE name_hash = ?").bind(name.0)).await.map(drop)
     }
 
     pub async fn delete_old(&self) -> Result<(), StoreError> {

@@ -32,12 +32,11 @@ pub fn custody(connection: &Connection, token: Fingerprint) -> Custody {
         connection.provider_revocation(),
         Some(RevocationStatus::Pending | RevocationStatus::Confirmed)
     );
+    let may_be_spent = !is_unspent(connection) || connection.handed_over;
     match connection.revoked {
         _ if !is_last && !connection.spares.contains(&token) => Custody::Replaced,
         None => Custody::Holds,
-        Some(_) if connection.erased && is_last && is_unspent(connection) && !provider_was_told => {
-            Custody::Released
-        }
+        Some(_) if connection.erased && is_last && !may_be_spent && !provider_was_told => Custody::Released,
         Some(_) => Custody::Ended,
     }
 }
@@ -46,17 +45,26 @@ fn is_unspent(connection: &Connection) -> bool {
     connection.doubt.is_none() && !connection.attempts.iter().any(|attempt| connection.is_current(attempt))
 }
 
+fn is_live(connection: &Connection, token: Fingerprint) -> bool {
+    connection.revoked.is_none() && connection.tokens.refresh.or(connection.tokens.access) == Some(token)
+}
+
 impl Situation<'_> {
+    /// Whether the token is the current one, or the one that this authorization began with.
+    pub fn knows(&self, token: Fingerprint) -> bool {
+        is_live(self.connection, token) || self.connection.authorization.origin == Some(token)
+    }
+
     /// Storing a known token anew would wipe out its doubt, and so have it sent twice.
     pub fn novelty(&self, token: Fingerprint, has_same_settings: bool) -> Result<Novelty, Refusal> {
         let connection = self.connection;
-        let tokens = &connection.tokens;
-        let is_live = connection.revoked.is_none() && tokens.refresh.or(tokens.access) == Some(token);
+        let is_sound = is_live(connection, token) && is_unspent(connection) && connection.spares.is_empty();
         match connection.revoked {
-            _ if !is_live && connection.authorization.origin != Some(token) => Ok(Novelty::New),
+            _ if !self.knows(token) => Ok(Novelty::New),
             _ if has_same_settings => Ok(Novelty::Repeated),
             Some(_) => Err(Refusal::ReauthorizationRequired),
-            None if is_live && is_unspent(connection) => Ok(Novelty::Amended),
+            None if connection.handed_over => Err(Refusal::HandedOver),
+            None if is_sound => Ok(Novelty::Amended),
             None => Err(Refusal::TokenAlreadySpent),
         }
     }
@@ -79,9 +87,10 @@ impl Situation<'_> {
         revoked.into_iter().chain([Event::Erased { by }]).collect()
     }
 
-    pub fn activate(&self, by: Actor) -> Result<Option<Event>, Refusal> {
+    pub fn activate(&self, even_if_handed_over: bool, by: Actor) -> Result<Option<Event>, Refusal> {
         match self.connection.revoked {
             Some(_) => Err(Refusal::ReauthorizationRequired),
+            None if self.connection.handed_over && !even_if_handed_over => Err(Refusal::HandedOver),
             None => Ok(self.connection.standby.then_some(Event::Activated { by })),
         }
     }

@@ -18,6 +18,7 @@ use crate::{
 const EVIDENCE_EVENTS: u32 = 1000;
 
 /// An authorization as a caller brings it. Settings that are left out stay as the connection has them.
+#[derive(Clone)]
 pub struct Offer {
     pub provider: ProviderName,
     pub refresh_token: Option<Token>,
@@ -34,6 +35,37 @@ pub struct Offer {
     /// The access token works only with a proof by that key.
     pub bound: bool,
     pub standby: bool,
+    /// The user has just consented, so this is no repeat even if the provider gave the same token.
+    pub is_fresh: bool,
+}
+
+impl Offer {
+    /// With all that it leaves out taken from the authorization that it amends.
+    fn completed_from(mut self, record: &Stored) -> Self {
+        let (Connection { tokens, authorization, standby, .. }, secrets) = (&record.state, &record.secrets);
+        let stored = |token: Option<Fingerprint>| secrets.token(token?).cloned();
+        let access = stored(tokens.access);
+        if self
+            .access_token
+            .as_ref()
+            .is_none_or(|given| Some(given.expose()) == access.as_ref().map(Token::expose))
+        {
+            self.access_token = access;
+            self.expires_at = self.expires_at.or(tokens.expires_at);
+            self.bound |= tokens.bound;
+        }
+        if self.extra.is_empty() {
+            self.extra = secrets.details.extra.clone();
+        }
+        Self {
+            refresh_expires_at: self.refresh_expires_at.or(tokens.refresh_expires_at),
+            authorized_at: self.authorized_at.or(Some(authorization.at)),
+            scopes: self.scopes.or_else(|| tokens.scopes.clone()),
+            proof_key: self.proof_key.or_else(|| stored(authorization.proof_key)),
+            standby: self.standby || *standby,
+            ..self
+        }
+    }
 }
 
 pub enum Precondition {
@@ -114,6 +146,7 @@ impl Refresher {
         let Some(mut proposal) = self.propose(&record, offer, by)? else {
             return Ok(Some(Connected::Unchanged(record)));
         };
+        self.refuse_amendment_while_halted(&proposal).await?;
         if let Some(token) = proposal.new_token() {
             proposal.draft.claim = self.claim(&record, token, by).await?;
             if proposal.draft.claim.is_none() {
@@ -125,6 +158,12 @@ impl Refresher {
         Ok(self.commit(proposal.draft).await?.map(connected))
     }
 
+    /// It would make a token that may be spent look newer than the rewind.
+    pub(super) async fn refuse_amendment_while_halted(&self, proposal: &Proposal) -> Result<(), Refusal> {
+        let is_refused = proposal.novelty == Novelty::Amended && self.ledger.is_halted().await?;
+        if is_refused { Err(Refusal::Halted) } else { Ok(()) }
+    }
+
     /// Applies the rules that concern this connection alone. Nothing, if the offer only repeats what it has.
     pub(super) fn propose(
         &self,
@@ -134,6 +173,12 @@ impl Refresher {
     ) -> Result<Option<Proposal>, Refusal> {
         let provider = self.upstream(&offer.provider).map_err(|_| self.unknown_provider())?.provider;
         let (keyring, now, before) = (self.ledger.keyring(), self.ledger.now(), &record.state);
+        let origin = (offer.refresh_token.as_ref().or(offer.access_token.as_ref()))
+            .map(|token| keyring.fingerprint(&record.tenant, token.expose()))
+            .ok_or_else(|| Refusal::Invalid("refresh_token: this field is missing".into()))?;
+        let situation = self.situation(before);
+        let is_known = situation.knows(origin);
+        let offer = if is_known { &offer.clone().completed_from(record) } else { offer };
         let mut secrets = Secrets::default();
         secrets.details = details(offer, record);
         provider.check(&secrets.details, offer.proof_key.as_ref()).map_err(Refusal::Invalid)?;
@@ -143,9 +188,6 @@ impl Refresher {
         };
         let (access, refresh, proof_key) =
             (hold(&offer.access_token), hold(&offer.refresh_token), hold(&offer.proof_key));
-        let origin = refresh
-            .or(access)
-            .ok_or_else(|| Refusal::Invalid("refresh_token: this field is missing".into()))?;
         let client = keyring.fingerprint(&record.tenant, provider.client_id());
         let owner = offer.owner.clone().or_else(|| before.owner.clone());
 
@@ -153,7 +195,9 @@ impl Refresher {
         let has_same_settings = (&offer.provider, &owner, client, proof_key)
             == (&before.provider, &before.owner, before.authorization.client, before.authorization.proof_key)
             && (&new.params, &new.refresh_params) == (&old.params, &old.refresh_params);
-        let novelty = self.situation(before).novelty(origin, has_same_settings)?;
+        let began_so = before.authorization.began_on_standby && before.authorization.origin == Some(origin);
+        let begins_standby = offer.standby && !before.standby && !began_so;
+        let novelty = situation.novelty(origin, has_same_settings && !begins_standby && !offer.is_fresh)?;
         if novelty == Novelty::Repeated {
             return Ok(None);
         }
@@ -163,7 +207,7 @@ impl Refresher {
         let tokens = TokenSet {
             access,
             refresh,
-            issued_at: now,
+            issued_at: if is_known && access == before.tokens.access { before.tokens.issued_at } else { now },
             expires_at: access.and(offer.expires_at.or(assumed_expiry)),
             refresh_expires_at: offer.refresh_expires_at,
             scopes: offer.scopes.clone(),

@@ -6,7 +6,7 @@ use ledger::{Actor, ApiKey, ConnectionId, StoreError, Tenant, Timestamp, Token};
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::{Connected, Offer, Precondition, Refresher};
+use super::{Connected, Offer, Precondition, Refresher, Stored};
 use crate::{
     Issued, Refusal,
     consent::{Browser, Callback, ConsentFailure, Link, LinkId, Terms, store::Links},
@@ -42,8 +42,7 @@ impl Refresher {
         let Actor::Key(key) = link.terms.by else { return Ok(Some(link)) };
         self.ledger.catch_up().await?;
         let key = self.ledger.reread::<ApiKey>(key).await?;
-        let has_expired = key.state.expires_at.is_some_and(|end| end <= self.ledger.now());
-        Ok((key.state.role.is_some() && !has_expired).then_some(link))
+        Ok(key.state.works_at(self.ledger.now()).then_some(link))
     }
 
     /// Where to send this browser.
@@ -123,21 +122,40 @@ impl Refresher {
         offer: &Offer,
     ) -> Result<Result<ConnectionId, ConsentFailure>, Refusal> {
         let Link { tenant, terms, .. } = link;
-        self.ledger.catch_up().await?;
-        // Some providers give a refresh token at the first consent only.
-        if offer.refresh_token.is_none()
-            && let Some(old) = self.ledger.find(tenant, &terms.name).await?
-            && old.state.revoked.is_none()
-            && old.state.tokens.refresh.is_some()
-        {
-            return Ok(Err(ConsentFailure::NoRefreshToken));
-        }
-        Ok(match self.connect(tenant, &terms.name, offer, &Precondition::None, terms.by).await? {
-            Connected::Unchanged(record) if record.state.revoked.is_some() => Err(ConsentFailure::KnownToken),
-            Connected::Created(record) | Connected::Reauthorized(record) | Connected::Unchanged(record) => {
-                Ok(record.id)
+        loop {
+            self.ledger.catch_up().await?;
+            let old = self.ledger.find(tenant, &terms.name).await?;
+            if self.link(link.id).await?.is_none() {
+                return Err(Refusal::Invalid("the link was ended during the exchange".to_owned()));
             }
-        })
+            // Some providers give a refresh token at the first consent only.
+            if offer.refresh_token.is_none()
+                && old
+                    .as_ref()
+                    .is_some_and(|old| old.state.revoked.is_none() && old.state.tokens.refresh.is_some())
+            {
+                return Ok(Err(ConsentFailure::NoRefreshToken));
+            }
+            let as_read = old.map_or(Precondition::Absent, |old| Precondition::OneOf(vec![old.version]));
+            match self.connect(tenant, &terms.name, offer, &as_read, terms.by).await {
+                Ok(
+                    Connected::Created(record)
+                    | Connected::Reauthorized(record)
+                    | Connected::Unchanged(record),
+                ) => {
+                    return Ok(Ok(record.id));
+                }
+                Err(Refusal::PreconditionFailed) => {}
+                Err(refusal) => return Err(refusal),
+            }
+        }
+    }
+
+    /// To be done before the connection is ended: a consent under way then either finds its link gone, or the
+    /// connection changed, or is stored first and ended with it.
+    pub(super) async fn end_links(&self, record: &Stored) -> Result<(), StoreError> {
+        let Some(name) = &record.name else { return Ok(()) };
+        self.links().delete_for(&record.tenant, name).await
     }
 
     async fn ready_for_consent(&self, link: &Link) -> Result<Arc<Provider>, Refusal> {
@@ -170,6 +188,7 @@ fn offer(terms: &Terms, issued: Issued, proof_key: Option<Token>, sent_at: Times
         bound: issued.bound && proof_key.is_some(),
         proof_key,
         standby: false,
+        is_fresh: true,
     }
 }
 

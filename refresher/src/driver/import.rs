@@ -73,7 +73,10 @@ impl Refresher {
                         candidates.push(Candidate { index, target, proposal });
                     }
                     // Each of these says that the connection knows the token, whatever has changed since.
-                    Ok(_) | Err(Refusal::TokenAlreadySpent | Refusal::ReauthorizationRequired) => {
+                    Ok(_)
+                    | Err(
+                        Refusal::TokenAlreadySpent | Refusal::HandedOver | Refusal::ReauthorizationRequired,
+                    ) => {
                         outcomes[index] = Some(Ok(Imported::Unchanged));
                     }
                     Err(refusal) => outcomes[index] = Some(Err(refusal)),
@@ -144,6 +147,8 @@ impl Refresher {
                 return Ok(Some(Imported::Unchanged));
             }
             match vet(&target, token, holders)? {
+                // Its holders were all erased, which an old file must not undo.
+                Vetted::Free(_) if !holders.is_empty() => return Err(Refusal::ReauthorizationRequired),
                 Vetted::Free(claim) => proposal.draft.claim = Some(claim),
                 Vetted::Overtaken => return Ok(None),
                 Vetted::Spent { .. } => return Err(Refusal::TokenAlreadySpent),
@@ -152,6 +157,12 @@ impl Refresher {
         if !mode.may_change(&target) {
             return Err(Refusal::PreconditionFailed);
         }
+        if target.state.tokens.refresh.is_some() && proposal.draft.state().tokens.refresh.is_none() {
+            return Err(Refusal::Invalid(
+                "refresh_token: this is missing, and the connection would lose the one it has".to_owned(),
+            ));
+        }
+        self.refuse_amendment_while_halted(&proposal).await?;
         let imported = if target.version == Version(0) { Imported::Created } else { Imported::Updated };
         let is_stored = mode.dry_run || self.commit_in_bulk(proposal.draft).await?.is_some();
         Ok(is_stored.then_some(imported))

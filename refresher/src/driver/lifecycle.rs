@@ -17,6 +17,9 @@ impl Refresher {
         reason: RevokeReason,
         by: Actor,
     ) -> Result<Stored, Refusal> {
+        if reason == RevokeReason::Compromised {
+            self.end_links(&record).await?;
+        }
         let revoked = self.update(record, |situation, draft| {
             draft.extend(situation.revoke(reason, by));
             Ok::<_, Refusal>(())
@@ -30,6 +33,7 @@ impl Refresher {
         revoke_at_provider: bool,
         by: Actor,
     ) -> Result<(), Refusal> {
+        self.end_links(&record).await?;
         let erased = self.update(record, |situation, draft| {
             if situation.connection.erased {
                 return Err(Refusal::NotFound);
@@ -41,8 +45,19 @@ impl Refresher {
         Ok(())
     }
 
-    pub async fn activate(&self, record: Stored, by: Actor) -> Result<Stored, Refusal> {
-        self.update(record, |situation, draft| situation.activate(by).map(|event| draft.extend(event))).await
+    pub async fn activate(
+        &self,
+        record: Stored,
+        even_if_handed_over: bool,
+        by: Actor,
+    ) -> Result<Stored, Refusal> {
+        // Or a connection that was just handed over would look active already.
+        self.ledger.catch_up_with_commands().await?;
+        let record = self.ledger.reread(record.id).await?;
+        self.update(record, |situation, draft| {
+            situation.activate(even_if_handed_over, by).map(|event| draft.extend(event))
+        })
+        .await
     }
 
     /// For one of very many. Nothing, if the connection is no longer on standby, or has just been handed over.
@@ -52,9 +67,7 @@ impl Refresher {
         by: Actor,
     ) -> Result<Option<Stored>, StoreError> {
         let was_handed_over = record.state.handed_over;
-        while record.state.handed_over == was_handed_over
-            && let Ok(Some(event)) = self.situation(&record.state).activate(by)
-        {
+        while let Ok(Some(event)) = self.situation(&record.state).activate(was_handed_over, by) {
             match self.commit_in_bulk(record.draft(self.ledger.now()).with([event])).await? {
                 None => record = self.ledger.reread(record.id).await?,
                 activated => return Ok(activated),

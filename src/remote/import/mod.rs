@@ -165,8 +165,7 @@ async fn send(client: &Client, body: String) -> Result<Report> {
     let mut pauses = RETRY_PAUSES_S.into_iter().map(Duration::from_secs);
     loop {
         let sent = client.send(client.request(Method::POST, &["import"], &[]).body(body.clone())).await;
-        let problem = sent.as_ref().err().and_then(|error| error.downcast_ref::<Problem>());
-        match pauses.next().filter(|_| problem.is_some_and(|problem| problem.code == "store_unavailable")) {
+        match pauses.next().filter(|_| sent.as_ref().is_err_and(Problem::may_pass)) {
             Some(pause) => tokio::time::sleep(pause).await,
             None => return Ok(sent?.json().await?),
         }

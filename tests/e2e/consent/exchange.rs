@@ -7,7 +7,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::stage::{CODE, PUBLIC_URL, Stage, tokens};
-use crate::support::{Setup, Store, until};
+use crate::support::{Setup, Store, text, until};
 
 #[tokio::test]
 async fn the_requests_follow_the_providers_settings() {
@@ -93,6 +93,45 @@ async fn a_consent_without_a_refresh_token_says_so_and_displaces_none() {
     assert_eq!(api.get("/v1/connections/ada/token").await.expect(200)["access_token"], "access-ada");
     api.post("/v1/connections/ada/revoke").await.expect(200);
     assert_eq!(consent(tokens("ada")).await["error"], "known_token");
+}
+
+#[tokio::test]
+async fn a_consent_that_brings_the_same_refresh_token_is_stored() {
+    let stage = Stage::start(Store::Sqlite).await;
+    for scope in ["read", "write"] {
+        let user = stage.open(&stage.link("ada", json!({ "scopes": scope })).await).await;
+        let reply = json!({ "access_token": format!("access-{scope}"), "refresh_token": "always-the-same" });
+        stage.finish(&user, 200, reply.clone()).await.expect(200, "Connected");
+
+        let token = stage.cluster.api().get("/v1/connections/ada/token").await.expect(200);
+        assert_eq!((&token["access_token"], &token["scopes"]), (&reply["access_token"], &json!([scope])));
+    }
+}
+
+on_both_stores!(erasure_and_compromise_end_links_even_during_the_exchange);
+
+async fn erasure_and_compromise_end_links_even_during_the_exchange(store: Store) {
+    let stage = Stage::start(store).await;
+    let (erased, stolen) = (stage.cluster.connect("erased").await, stage.cluster.connect("stolen").await);
+    let bystander = stage.link("bystander", json!({})).await;
+    let compromise = stolen.revoke().json(&json!({ "reason": "compromised" }));
+
+    for (name, end) in [("erased", erased.delete("")), ("stolen", compromise)] {
+        let unopened = stage.link(name, json!({})).await;
+        let user = stage.open(&stage.link(name, json!({})).await).await;
+        let answer = async {
+            let exchange = stage.exchange().await;
+            assert!(end.await.status < 300);
+            exchange.answer(200, tokens(name)).await;
+        };
+        assert_eq!(tokio::join!(user.come_back(stage.node(0), &[("code", CODE)]), answer).0.status, 410);
+        let path = format!("/v1/links/{}", text(&unopened["id"]));
+        stage.cluster.api().get(&path).await.problem(404, "not_found");
+    }
+
+    erased.get("").await.problem(404, "not_found");
+    assert_eq!(stolen.show().await["status"], "revoked");
+    assert_eq!(stage.show(&bystander).await["status"], "open");
 }
 
 #[tokio::test]

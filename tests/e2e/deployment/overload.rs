@@ -1,15 +1,25 @@
 //! More callers than a node takes: memory stays bounded, the excess is told so, and nothing is lost.
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
+use axum::http::StatusCode;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use sandbox::{Fault, Gate, Provider};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
+    net::{TcpListener, TcpStream},
 };
 
-use crate::support::{ADMIN_KEY, Cluster, Connection, Node, Process, Setup, Store, eventually, in_time};
+use crate::support::{
+    ADMIN_KEY, Cluster, Connection, Home, Node, Process, Setup, Store, eventually, in_time,
+};
 
 const CALLERS: usize = 5000;
 /// Half of a quarter of the default limit on connections.
@@ -155,4 +165,26 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
 
     drop(slow);
     eventually("room again", async || large.put().send().await.ok().filter(|reply| reply.status < 300)).await;
+}
+
+#[tokio::test]
+async fn watch_and_import_try_again_when_a_node_is_overloaded() {
+    let row = r#"{"name": "mail", "provider": "sandbox", "refresh_token": "token"}"#;
+    for command in [&["watch"][..], &["import", "-"]] {
+        let has_refused = Arc::new(AtomicBool::new(false));
+        let node =
+            axum::Router::new().fallback(async move || match has_refused.swap(true, Ordering::SeqCst) {
+                false => (StatusCode::SERVICE_UNAVAILABLE, r#"{"code": "overloaded", "detail": "first"}"#),
+                true => (StatusCode::FORBIDDEN, r#"{"code": "forbidden", "detail": "the second try"}"#),
+            });
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut home = Home::with_keys();
+        home.set("TOKEN_LEDGER_URL", &format!("http://{}", listener.local_addr().unwrap()));
+        tokio::spawn(axum::serve(listener, node).into_future());
+
+        Process::spawn_with_input(&mut home.command(command), row)
+            .exit()
+            .await
+            .failed_naming(&["the second try"]);
+    }
 }

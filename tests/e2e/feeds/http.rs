@@ -148,3 +148,17 @@ async fn watch_prints_each_message_once_across_a_restart_of_the_server() {
     assert_eq!(printed, cluster.api().list("/v1/feed?after=1&type=rotated,status").await);
     shell.run(&["watch", "--after", "999999"]).await.failed_naming(&["the ledger ends at"]);
 }
+
+#[tokio::test]
+async fn a_stream_ends_when_its_key_expires() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+    let request = json!({ "name": "brief", "role": "service", "expires_in": 3 });
+    let key = cluster.api().post("/v1/keys").json(&request).await.expect(201);
+    let mut events = Events::open(&cluster.nodes[0], text(&key["key"]), "now").await;
+    let api = cluster.api().with_key(text(&key["key"]));
+    until("the key to expire", async || api.get("/v1/providers").await.status == 401).await;
+
+    cluster.connect("mail").await;
+
+    assert_eq!(events.next().await, None);
+}

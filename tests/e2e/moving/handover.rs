@@ -10,6 +10,8 @@ on_both_stores!(
     a_second_ledger_carries_on_with_all_that_the_first_knew,
     an_answer_that_comes_late_is_in_the_file,
     a_token_in_doubt_is_left_out,
+    a_connection_that_is_taken_back_during_the_wait_is_left_out,
+    only_the_flag_takes_a_handed_over_token_back,
 );
 
 fn dpop_key() -> Value {
@@ -117,6 +119,71 @@ async fn a_token_in_doubt_is_left_out(store: Store) {
     assert_eq!(column(&left_out, "reason"), json!(["in_doubt", "in_doubt"]));
     output.failed_naming(&["2 connections were left out"]);
     assert_tally(&move_on(&cluster).await.1, [1, 0, 0], &[]);
+}
+
+async fn a_connection_that_is_taken_back_during_the_wait_is_left_out(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let (slow, later) = (cluster.connect("slow").await, cluster.connect("later").await);
+    let (_caller, gate) = slow.refresh_in_flight().await;
+    let mut handover = hand_over(&cluster, &["--all"]);
+    handover.announced("Waiting for a refresh").await;
+
+    connections(&cluster, &["activate", "later", "--handed-over"]).await;
+    later.assert_survived(1).await;
+    gate.release();
+
+    assert_eq!(report(&handover.exit().await)["left_out"][0]["reason"], "in_use_again");
+    assert_tally(&move_on(&cluster).await.1, [1, 0, 0], &[]);
+}
+
+async fn only_the_flag_takes_a_handed_over_token_back(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let mail = cluster.connect("mail").await;
+    hand_over(&cluster, &["--all"]).exit().await.succeeded();
+
+    mail.post("/activate").await.problem(409, "handed_over");
+    mail.clone().with("owner", "payments").put().await.problem(409, "handed_over");
+    mail.delete("?revoke=false").await.expect(204);
+    mail.put().await.problem(409, "reauthorization_required");
+}
+
+#[tokio::test]
+async fn handing_over_a_held_connection_is_no_recovery() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+    let held = cluster.connect("held").await;
+    held.grant.fail_once(Fault::RotateThenReset);
+    held.refresh().await.problem(409, "outcome_uncertain");
+
+    hand_over(&cluster, &["--all"]).exit().await.failed_naming(&["left out"]);
+
+    // Once a later incident shows, the handover has been judged too.
+    let later = cluster.connect("later").await;
+    later.revoke().json(&json!({ "reason": "compromised" })).await.expect(200);
+    cluster.api().list_of(2, "/v1/incidents").await;
+    assert_eq!(held.await_incident("outcome_uncertain").await["status"], "open");
+    let news = cluster.api().list(&format!("/v1/feed?type=status&connection_id={}", held.id)).await;
+    assert_eq!(news.last().unwrap()["data"]["change"], "handed_over");
+}
+
+#[tokio::test]
+async fn an_amendment_keeps_all_that_it_leaves_out() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+    let shop = cluster.authorize("shop").with("standby", true).with("authorized_at", "2020-01-01T00:00:00Z");
+    let shop = shop.with("scopes", "read write").with("extra", json!({ "region": "eu" }));
+    let mut shop = shop.with("dpop_key", dpop_key()).with("token_type", "DPoP").create().await;
+    let (token, sheet) = (shop.token().await.expect(200), shop.show().await);
+
+    shop.authorization = json!({ "provider": "sandbox", "refresh_token": shop.grant.tokens().refresh_token });
+    assert_eq!(shop.put().await.expect(200)["generation"], 1);
+    assert_eq!(shop.clone().with("owner", "payments").put().await.expect(200)["owner"], "payments");
+
+    let after = shop.token().await.expect(200);
+    for field in ["access_token", "token_type", "expires_at", "scopes", "extra"] {
+        assert_eq!(after[field], token[field], "{field}");
+    }
+    let after = shop.show().await;
+    assert_eq!((&after["status"], &after["authorized_at"]), (&json!("standby"), &sheet["authorized_at"]));
+    assert_eq!(proof_key(&shop).await["x"], dpop_key()["x"]);
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use crate::support::{Cluster, Store, column};
 on_both_stores!(
     a_file_of_many_batches_is_imported_once_and_no_provider_is_called,
     an_old_file_changes_nothing_and_raises_no_incident,
+    an_import_neither_drops_a_refresh_token_nor_undoes_an_erasure,
     a_dry_run_refuses_what_the_import_then_refuses,
     two_imports_at_once_give_each_token_one_name,
 );
@@ -42,6 +43,20 @@ async fn an_old_file_changes_nothing_and_raises_no_incident(store: Store) {
 
     assert_eq!(mail.history().await, history);
     mail.assert_survived(3).await;
+}
+
+async fn an_import_neither_drops_a_refresh_token_nor_undoes_an_erasure(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let mail = cluster.authorize("mail");
+    let file = row("mail", &mail);
+    assert_tally(&import(&cluster, &["--standby"], &file).await, [1, 0, 0], &[]);
+
+    let bare = json!({ "name": "mail", "provider": "sandbox", "access_token": "newer" }).to_string();
+    assert_tally(&import(&cluster, &["--update-standby"], &bare).await, [0, 0, 0], &[(1, "invalid_request")]);
+    mail.delete("?revoke=false").await.expect(204);
+    assert_tally(&import(&cluster, &[], &file).await, [0, 0, 0], &[(1, "reauthorization_required")]);
+
+    mail.create().await.assert_survived(1).await;
 }
 
 async fn a_dry_run_refuses_what_the_import_then_refuses(store: Store) {

@@ -82,6 +82,7 @@ async fn after_a_restore_the_provider_sees_no_replay(store: Store) {
     let incident = assert_halted(&cluster, &rotated, "data_directory").await;
     assert!(incident["evidence"]["position"].as_u64().unwrap() > lost, "a reader would drop this news");
     untouched.token().await.expect(200);
+    rotated.clone().with("owner", "payments").put().await.problem(503, "store_unavailable");
     cluster.nodes[0].restart().await;
     assert_halted(&cluster, &rotated, "data_directory").await;
     let newcomer = cluster.connect("newcomer").await;

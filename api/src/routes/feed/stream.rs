@@ -61,7 +61,7 @@ struct Reader {
 }
 
 impl Reader {
-    /// Nothing, once the key has been removed.
+    /// Nothing, once the key has been removed or has expired.
     async fn next(&mut self) -> Result<Option<String>, StoreError> {
         let (mut heads, heartbeat_at) = (self.app.ledger.head(), Instant::now() + HEARTBEAT);
         while Instant::now() < heartbeat_at
@@ -81,12 +81,12 @@ impl Reader {
                 return Ok(Some(events(&page)));
             }
         }
-        Ok(Some(heartbeat(self.after)))
+        Ok(self.is_still_allowed().await?.then(|| heartbeat(self.after)))
     }
 
     async fn is_still_allowed(&self) -> Result<bool, StoreError> {
         let Actor::Key(id) = self.actor else { return Ok(true) };
-        Ok(self.app.ledger.reread::<ApiKey>(id).await?.state.role.is_some())
+        Ok(self.app.ledger.reread::<ApiKey>(id).await?.state.works_at(self.app.ledger.now()))
     }
 }
 

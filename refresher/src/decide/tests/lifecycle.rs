@@ -121,3 +121,10 @@ fn deleting_releases_only_a_token_that_is_unspent_and_not_revoked() {
     assert_eq!(after_deleting(false, Some(LOST)), Custody::Ended);
     assert_eq!(after_deleting(false, Some(DEAD)), Custody::Ended);
 }
+
+#[test]
+fn a_token_with_spares_is_not_amended() {
+    let mut story = given(strict());
+    story.connection.spares.push(R2);
+    assert!(matches!(story.situation().novelty(R1, false), Err(Refusal::TokenAlreadySpent)));
+}
