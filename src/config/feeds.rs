@@ -138,7 +138,10 @@ fn secret(
             _ => Err(anyhow!("{key}_env: the environment variable that it names is empty or not set")),
         },
         (None, None, Some(file)) => {
-            Ok(Some(read(&format!("{key}_file"), &dir.join(file))?.trim_end().into()))
+            match read(&format!("{key}_file"), &dir.join(file))?.trim_end_matches(['\r', '\n']) {
+                "" => bail!("{key}_file: the file is empty"),
+                secret => Ok(Some(secret.into())),
+            }
         }
         _ => bail!("{key}: keep only one of {key}, {key}_env and {key}_file"),
     }
