@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::ValueEnum;
 use futures_util::future::try_join_all;
@@ -157,8 +157,9 @@ impl Rig {
             let lines = client.call(&metrics).await?.ok()?.lines();
             let lags: Vec<_> =
                 lines.filter(|line| line.starts_with("token_ledger_projection_lag_events")).collect();
-            ensure!(!lags.is_empty(), "the metrics show no projection");
-            calm_polls = if lags.iter().all(|lag| lag.ends_with(" 0")) { calm_polls + 1 } else { 0 };
+            // Just after a start there are none yet.
+            let is_calm = !lags.is_empty() && lags.iter().all(|lag| lag.ends_with(" 0"));
+            calm_polls = if is_calm { calm_polls + 1 } else { 0 };
             Ok((calm_polls > 3).then_some(()))
         })
         .await

@@ -142,8 +142,7 @@ impl ProjectionName {
     }
 }
 
-/// How many rows one `INSERT` takes, well within both databases' limits on parameters.
-const ROWS_PER_STATEMENT: usize = 500;
+const ROWS_PER_STATEMENT: usize = ledger::Sql::FULL_ROWS;
 
 /// For this crate's own types, all of whose map keys are text.
 fn to_json(value: &impl serde::Serialize) -> String {

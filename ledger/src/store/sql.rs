@@ -52,6 +52,10 @@ pub struct Sql {
 }
 
 impl Sql {
+    /// How many rows a bulk statement takes, well within both databases' limits on parameters. One of just this
+    /// size comes again and again, so it stays prepared.
+    pub const FULL_ROWS: usize = 500;
+
     pub fn new(text: &'static str) -> Self {
         Self { text: text.to_owned(), values: Vec::new(), is_reused: true }
     }
@@ -83,7 +87,7 @@ impl Sql {
             self.values.extend(row);
             count += 1;
         }
-        self.is_reused &= count <= 4;
+        self.is_reused &= count <= 4 || count == Self::FULL_ROWS;
         self
     }
 
