@@ -77,8 +77,19 @@ pub(crate) async fn events_between(
     through: Position,
     condition: &'static str,
 ) -> Result<Vec<Recorded>, StoreError> {
-    let range = |sql: Sql| sql.push("position > ? AND position <= ? AND").bind(after).bind(through);
-    ledger.events(|sql| range(sql).push(condition).push("ORDER BY position")).await
+    let read = |after: i64, through: i64| {
+        let range = "AND position > ? AND position <= ? ORDER BY position";
+        ledger
+            .events(move |sql| sql.push("(").push(condition).push(")").push(range).bind(after).bind(through))
+    };
+    let (after, through) = (after.0, through.0);
+    if through - after < BATCH {
+        return read(after, through).await;
+    }
+    // A backlog is read in parts, so that the database works on one while another is being parsed.
+    let cut = |part: i64| after + (through - after) * part / 3;
+    let parts = tokio::try_join!(read(after, cut(1)), read(cut(1), cut(2)), read(cut(2), through))?;
+    Ok([parts.0, parts.1, parts.2].into_iter().flatten().collect())
 }
 
 pub(crate) struct Runner<P> {
