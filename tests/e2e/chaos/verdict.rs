@@ -27,7 +27,7 @@ pub async fn judge(load: &Load<'_>, saboteur: &Saboteur) -> String {
     let all = load.all.take();
     for tracked in &all {
         let generation =
-            judge_connection(tracked, &saboteur.killed, tallies.entry(tracked.upstream).or_default()).await;
+            judge_connection(tracked, saboteur, tallies.entry(tracked.upstream).or_default()).await;
         generations.insert(tracked.connection.id.as_str(), generation);
     }
     assert_feed_is_whole(&saboteur.nats, generations).await;
@@ -50,14 +50,14 @@ pub async fn judge(load: &Load<'_>, saboteur: &Saboteur) -> String {
 }
 
 /// Returns its last generation.
-async fn judge_connection(tracked: &Tracked, killed: &[String], tally: &mut Tally) -> u64 {
+async fn judge_connection(tracked: &Tracked, saboteur: &Saboteur, tally: &mut Tally) -> u64 {
     let connection = &tracked.connection;
     connection.grant.heal();
     // Only an exchange proves that the ledger has the live token. A late answer may yet end a hold.
     let last = eventually("the connection to settle", async || {
         let reply = connection.refresh().await;
         let is_final = match reply.status {
-            409 => explains_its_end(tracked, &connection.events().await, killed),
+            409 => explains_its_end(tracked, &connection.events().await, &saboteur.killed),
             status => status == 200,
         };
         is_final.then_some(reply)
@@ -66,7 +66,10 @@ async fn judge_connection(tracked: &Tracked, killed: &[String], tally: &mut Tall
     let (shown, events) = (connection.show().await, connection.events().await);
     match text(&shown["status"]) {
         "uncertain" => {
-            connection.await_incident("outcome_uncertain").await;
+            // It may have had others, from doubts that it recovered from.
+            let open =
+                format!("/v1/incidents?connection_id={}&kind=outcome_uncertain&status=open", connection.id);
+            saboteur.cluster.api().list_of(1, &open).await;
             tally.held += 1;
         }
         "revoked" => {
