@@ -1,7 +1,9 @@
 //! The `token-ledger` command: arguments, settings and wiring. The logic is in the library crates.
+//!
+//! A command runs a server (`server`), asks one (`remote`), or needs none (`offline`). The other modules are what
+//! commands share.
 
 mod client;
-mod commands;
 mod config;
 mod credentials;
 mod listening;
@@ -24,9 +26,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(name = "token-ledger", version)]
 enum Command {
     #[command(flatten)]
-    General(commands::Command),
+    Server(server::Command),
     #[command(flatten)]
-    Remote(remote::Command),
+    Remote(Box<remote::Command>),
     #[command(flatten)]
     Offline(offline::Command),
 }
@@ -35,7 +37,7 @@ enum Command {
 async fn main() -> ExitCode {
     refresher::provider::install_crypto();
     let result = match Command::parse() {
-        Command::General(command) => command.run().await,
+        Command::Server(command) => command.run().await,
         Command::Remote(command) => command.run().await,
         Command::Offline(command) => command.run().await,
     };

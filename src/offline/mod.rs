@@ -1,9 +1,11 @@
-//! Commands that work on the database itself. They take `serve`'s settings, and need no running server.
+//! Commands that need no running server. Those that read the config or the database take `serve`'s settings.
 
 mod backup;
+mod completions;
 mod doctor;
 mod export;
 mod handover;
+mod providers;
 mod recover;
 mod rekey;
 mod verify;
@@ -27,6 +29,10 @@ pub enum Command {
     Rekey(rekey::Rekey),
     /// Check the config, keys, database, NATS and providers
     Doctor(doctor::Doctor),
+    /// Show what would happen after a lost reply, for each provider or preset
+    Providers(providers::Providers),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -39,6 +45,8 @@ impl Command {
             Self::Recover(command) => command.run().await,
             Self::Rekey(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
+            Self::Providers(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

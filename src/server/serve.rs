@@ -5,12 +5,8 @@ use api::Tls;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{
-    credentials, logging,
-    output::line,
-    server::{Parts, Server},
-    settings::Settings,
-};
+use super::node::{Parts, Server};
+use crate::{credentials, logging, output::line, settings::Settings};
 
 #[derive(Args)]
 pub struct Serve {

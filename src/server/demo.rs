@@ -14,13 +14,13 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::connections::show_events;
+use super::node::{Parts, Server};
 use crate::{
     client::{Client, Problem},
     config::Config,
     credentials, logging,
     output::{Output, line, text},
-    server::{Parts, Server},
+    remote::show_events,
 };
 
 const CALLERS: usize = 100;

@@ -192,7 +192,7 @@ async fn resolve_many(
     output.list(&resolved, &["id", "name"])
 }
 
-pub(super) fn show_events(events: &[Value], output: Output) -> Result<()> {
+pub fn show_events(events: &[Value], output: Output) -> Result<()> {
     const DETAILS: [&str; 12] = [
         "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active",
         "note",
