@@ -2,19 +2,19 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ledger::{Owner, Tenant, Token};
 use projector::{
     NatsCredentials, NatsSettings,
     alerts::{Endpoint, EndpointSettings, Recipients},
 };
-use refresher::provider::is_loopback;
+use refresher::provider::{Secret, SettingError, is_loopback, read_named_file};
 use serde::Deserialize;
+use toml::Value;
 use url::Url;
 
 const DEFAULT_RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -25,12 +25,12 @@ const DEFAULT_FALLBACK_OWNER: &str = "default";
 pub struct NatsTable {
     url: Option<Token>,
     user: Option<String>,
-    password: Option<Token>,
-    password_env: Option<String>,
-    password_file: Option<PathBuf>,
-    token: Option<Token>,
-    token_env: Option<String>,
-    token_file: Option<PathBuf>,
+    password: Option<Value>,
+    password_env: Option<Value>,
+    password_file: Option<Value>,
+    token: Option<Value>,
+    token_env: Option<Value>,
+    token_file: Option<Value>,
     credentials_file: Option<PathBuf>,
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
@@ -44,10 +44,16 @@ pub struct NatsTable {
 impl NatsTable {
     /// The URL is empty if the table gives none.
     pub fn settings(self, dir: &Path) -> Result<NatsSettings> {
-        let password = secret("password", self.password, self.password_env, self.password_file, dir)?;
-        let token = secret("token", self.token, self.token_env, self.token_file, dir)?;
+        let password = Secret {
+            name: "password",
+            inline: self.password,
+            variable: self.password_env,
+            file: self.password_file,
+        };
+        let token =
+            Secret { name: "token", inline: self.token, variable: self.token_env, file: self.token_file };
         let jwt = self.credentials_file.map(|file| read("credentials_file", &dir.join(file))).transpose()?;
-        let credentials = match (self.user, password, token, jwt) {
+        let credentials = match (self.user, password.read(dir)?, token.read(dir)?, jwt) {
             (None, None, None, None) => None,
             (Some(user), Some(password), None, None) => Some(NatsCredentials::Password { user, password }),
             (None, None, Some(token), None) => Some(NatsCredentials::Token(token)),
@@ -80,9 +86,9 @@ impl NatsTable {
 #[serde(deny_unknown_fields)]
 pub struct OwnerTable {
     webhook_url: Token,
-    webhook_secret: Option<Token>,
-    webhook_secret_env: Option<String>,
-    webhook_secret_file: Option<PathBuf>,
+    webhook_secret: Option<Value>,
+    webhook_secret_env: Option<Value>,
+    webhook_secret_file: Option<Value>,
     ca_file: Option<PathBuf>,
     tenants: Option<Vec<Tenant>>,
 }
@@ -94,14 +100,14 @@ impl OwnerTable {
             url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url),
             "webhook_url: use https; plain http is only for loopback addresses"
         );
-        let secret = secret(
-            "webhook_secret",
-            self.webhook_secret,
-            self.webhook_secret_env,
-            self.webhook_secret_file,
-            dir,
-        )?;
-        let secret = secret.context("set webhook_secret_env, webhook_secret_file or webhook_secret")?;
+        let secret = Secret {
+            name: "webhook_secret",
+            inline: self.webhook_secret,
+            variable: self.webhook_secret_env,
+            file: self.webhook_secret_file,
+        };
+        let secret =
+            secret.read(dir)?.context("set webhook_secret_env, webhook_secret_file or webhook_secret")?;
         let private_roots = self.ca_file.map(|file| read("ca_file", &dir.join(file))).transpose()?;
         Ok(Endpoint::new(EndpointSettings { url, secret, private_roots, tenants: self.tenants })?)
     }
@@ -123,30 +129,6 @@ pub fn recipients(
     Ok(Recipients { endpoints: endpoints.collect::<Result<_>>()?, fallback })
 }
 
-/// From one of `KEY`, `KEY_env` and `KEY_file`. No error quotes a value, which may be a misplaced secret.
-fn secret(
-    key: &str,
-    inline: Option<Token>,
-    variable: Option<String>,
-    file: Option<PathBuf>,
-    dir: &Path,
-) -> Result<Option<Token>> {
-    match (inline, variable, file) {
-        (inline, None, None) => Ok(inline),
-        (None, Some(variable), None) => match env::var(variable) {
-            Ok(secret) if !secret.is_empty() => Ok(Some(secret.into())),
-            _ => Err(anyhow!("{key}_env: the environment variable that it names is empty or not set")),
-        },
-        (None, None, Some(file)) => {
-            match read(&format!("{key}_file"), &dir.join(file))?.trim_end_matches(['\r', '\n']) {
-                "" => bail!("{key}_file: the file is empty"),
-                secret => Ok(Some(secret.into())),
-            }
-        }
-        _ => bail!("{key}: keep only one of {key}, {key}_env and {key}_file"),
-    }
-}
-
-fn read(key: &str, path: &Path) -> Result<String> {
-    fs::read_to_string(path).with_context(|| format!("{key}: cannot read the file"))
+fn read(key: &str, path: &Path) -> Result<String, SettingError> {
+    read_named_file(path).map_err(|problem| SettingError::new(key, problem))
 }

@@ -30,7 +30,7 @@ pub use self::{
     http::install_crypto,
     preset::{PresetSummary, presets},
     recovery::after_lost_reply,
-    settings::SettingError,
+    settings::{Secret, SettingError, read_named_file},
 };
 use self::{
     address::{Address, Endpoint, Role},

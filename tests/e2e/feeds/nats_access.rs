@@ -143,6 +143,8 @@ async fn bad_settings_stop_the_start_and_name_the_key() {
     let cases = [
         ("nats.replicas = 9".to_owned(), "replicas"),
         ("nats.user = 'me'".to_owned(), "password"),
+        ("nats = { user = 'me', password = 20270102 }".to_owned(), "password: expected text in quotes"),
+        ("nats.token_file = '/dev/zero'".to_owned(), "token_file: the file is larger"),
         ("nats.ca_file = 'missing.pem'".to_owned(), "ca_file"),
         ("nats.url = 'http://127.0.0.1'".to_owned(), "nats://"),
         ("nats = { url = 'nats://127.0.0.1:0', credentials_file = 'junk' }".to_owned(), "credentials_file"),

@@ -36,13 +36,13 @@ impl Keys {
         }
     }
 
-    pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
-    }
-
     /// `false` stands for no value, which is how a user removes a preset's.
     pub fn is_off(&self, key: &str) -> bool {
         self.0.get(key) == Some(&Value::Boolean(false))
+    }
+
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        self.0.get(key).filter(|_| !self.is_off(key))
     }
 
     pub fn get<T>(
@@ -50,8 +50,7 @@ impl Keys {
         key: &str,
         read: impl FnOnce(&Value) -> Result<T, String>,
     ) -> Result<Option<T>, SettingError> {
-        let value = self.0.get(key).filter(|_| !self.is_off(key));
-        value.map(read).transpose().map_err(|problem| SettingError::new(key, problem))
+        self.value(key).map(read).transpose().map_err(|problem| SettingError::new(key, problem))
     }
 }
 

@@ -5,6 +5,7 @@ mod consent;
 mod endpoints;
 mod keys;
 mod rules;
+mod secret;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use self::{
     endpoints::Endpoints,
     keys::{SettingError, nearest},
     rules::standard_rules,
+    secret::{Secret, read_named_file},
 };
 use super::{
     address::Params,

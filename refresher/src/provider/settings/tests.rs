@@ -27,7 +27,8 @@ fn an_error_names_the_key_and_the_fix_but_no_secret() {
         ("client_id = ''", "client_id", "not empty"),
         ("client_secret = ['hush-hush']", "client_secret", "text"),
         ("client_secret = false", "client_secret", "client_secret_env"),
-        ("client_secret_env = 'A'\nclient_secret = 'hush-hush'", "client_secret_env", "only one"),
+        ("client_secret_env = 'A'\nclient_secret = 'hush-hush'", "client_secret", "only one"),
+        ("client_secret_file = '/dev/zero'", "client_secret_file", "larger than 4 MiB"),
         ("client_secret_env = 'NO_SUCH_VARIABLE'", "client_secret_env", "NO_SUCH_VARIABLE"),
         ("client_secret_env = 'hush-hush'", "client_secret_env", "not its value"),
         ("client_secret_file = 'hush-hush'", "client_secret_file", "cannot read"),
@@ -130,9 +131,9 @@ fn a_connection_is_checked_against_its_provider() {
 }
 
 #[test]
-fn a_secret_files_last_newline_is_not_part_of_the_secret() {
+fn what_an_editor_adds_to_a_file_is_not_part_of_the_secret() {
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("secret"), "hush hush \r\n").unwrap();
+    std::fs::write(dir.path().join("secret"), "\u{feff}hush hush \r\n").unwrap();
     let table = format!("{URL}\nclient_id = 'app'\nclient_secret_file = 'secret'").parse().unwrap();
     let settings = Settings::read(table, dir.path()).unwrap();
     assert_eq!(settings.credentials.secret().unwrap().expose(), "hush hush ");
