@@ -13,7 +13,7 @@ use std::{
 
 use axum::{
     Router,
-    body::{Body, HttpBody},
+    body::Body,
     http::{HeaderValue, Request, header},
     response::{IntoResponse, Response},
 };
@@ -28,7 +28,7 @@ use hyper_util::{
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::{Notify, Semaphore, SemaphorePermit},
+    sync::Notify,
     time::{Instant, sleep_until, timeout, timeout_at},
 };
 use tokio_rustls::TlsAcceptor;
@@ -36,7 +36,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     App,
-    input::MAX_BODY_BYTES,
+    bodies::Bodies,
     problem::{Code, Problem},
     routes,
 };
@@ -46,10 +46,6 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than common clients and proxies keep an idle connection, so that they close it and we do not.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_HEADER_BYTES: usize = 64 * 1024;
-/// A body up to this size costs no more than its connection does, and is always let in.
-const SMALL_BODY_BYTES: u64 = 8 * 1024;
-/// For all larger bodies together.
-const BODY_BUDGET_BYTES: u32 = 64 * 1024 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Admission {
@@ -70,7 +66,7 @@ impl Admission {
 
 pub(crate) struct Conversations {
     router: TowerToHyperService<Router>,
-    body_budget: Semaphore,
+    bodies: Bodies,
     stopping: CancellationToken,
 }
 
@@ -79,7 +75,7 @@ impl Conversations {
         Self {
             stopping: app.stopping.clone(),
             router: TowerToHyperService::new(routes::all(Arc::new(app))),
-            body_budget: Semaphore::new(BODY_BUDGET_BYTES as usize),
+            bodies: Bodies::new(),
         }
     }
 
@@ -148,23 +144,18 @@ impl Conversations {
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>, admission: Admission) -> Result<Response, Problem> {
+    async fn answer(
+        &self,
+        mut request: Request<Incoming>,
+        admission: Admission,
+    ) -> Result<Response, Problem> {
         if admission == Admission::Refused {
             return Err(Code::Overloaded
                 .because("This node has all the connections that it takes. Try again shortly."));
         }
-        let _room = self.room_for(request.body())?;
+        let _room = self.bodies.admit(&mut request)?;
         let response = timeout(REQUEST_TIMEOUT, self.router.call(request.map(Body::new))).await;
         Ok(response.map_err(|_| timed_out())?.into_response())
-    }
-
-    fn room_for(&self, body: &Incoming) -> Result<Option<SemaphorePermit<'_>>, Problem> {
-        let bytes = body.size_hint().upper().unwrap_or(MAX_BODY_BYTES as u64);
-        // A body that is too large for any route must get as far as its 413.
-        let share = bytes.min((BODY_BUDGET_BYTES / 8).into()) as u32;
-        let room = (bytes > SMALL_BODY_BYTES).then(|| self.body_budget.try_acquire_many(share));
-        room.transpose()
-            .map_err(|_| Code::Overloaded.because("Too many large requests are in hand. Try again shortly."))
     }
 }
 

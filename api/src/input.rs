@@ -11,10 +11,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::problem::{Code, Problem, invalid};
+use crate::{
+    bodies,
+    problem::{Code, Problem, invalid},
+};
 
-pub(crate) const MAX_BODY_BYTES: usize = 128 * 1024;
-pub(crate) const MAX_IMPORT_BYTES: usize = 4 << 20;
 const MAX_NOTE_BYTES: usize = 2000;
 const BODY_TIMEOUT: Duration = Duration::from_secs(8);
 
@@ -48,9 +49,7 @@ pub(crate) async fn body_bytes(request: Request) -> Result<Bytes, Problem> {
         .await
         .map_err(|_| Code::RequestTimeout.because("The request's body did not arrive in time."))?
         .map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                Code::TooLarge.because("A request's body may be 128 KiB at most, and an import's 4 MiB.")
-            }
+            StatusCode::PAYLOAD_TOO_LARGE => Code::TooLarge.because(bodies::LIMITS),
             _ => invalid("The request's body was cut off."),
         })
 }

@@ -4,6 +4,7 @@
 //! and list it in `routes::all`. That also puts it in the OpenAPI document.
 
 mod auth;
+mod bodies;
 mod console;
 mod conversation;
 mod input;

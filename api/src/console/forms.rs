@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
-    body::Bytes,
     extract::{FromRequest, FromRequestParts, Request},
     http::{HeaderMap, Uri, request::Parts},
     response::{IntoResponse, Response},
@@ -15,7 +14,7 @@ use subtle::ConstantTimeEq;
 use super::session::Session;
 use crate::{
     App,
-    input::{Body, Query},
+    input::{Body, Query, body_bytes},
     problem::{Code, Problem, invalid},
 };
 
@@ -64,12 +63,11 @@ impl Fields {
 impl<S: Send + Sync> FromRequest<S> for Fields {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         if is_from_elsewhere(request.headers()) {
             return Err(Code::Forbidden.because("This form was sent from another site, so it was ignored."));
         }
-        let body = Bytes::from_request(request, state).await;
-        Ok(Self::parse(&body.map_err(|_| invalid("The form is over 128 KiB, or was cut off."))?))
+        Ok(Self::parse(&body_bytes(request).await?))
     }
 }
 

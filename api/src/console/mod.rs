@@ -27,7 +27,7 @@ use axum::{
 };
 use serde::Deserialize;
 
-use crate::{App, input::MAX_BODY_BYTES, problem::Code};
+use crate::{App, problem::Code};
 
 const HOME: &str = "/console";
 const STYLE: &str = include_str!("../../templates/console.css");
@@ -84,7 +84,7 @@ struct ProblemPage {
 async fn finish(mut response: Response) -> Response {
     if response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json") {
         let status = response.status();
-        let document = to_bytes(response.into_body(), MAX_BODY_BYTES).await.unwrap_or_default();
+        let document = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
         let page = serde_json::from_slice::<ProblemPage>(&document).map(|page| render(&page));
         response = (status, page.unwrap_or_default()).into_response();
     }

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json,
-    extract::{DefaultBodyLimit, State},
-};
+use axum::{Json, extract::State};
 use futures_util::future::try_join_all;
 use ledger::{Name, Owner, ProviderName, Record, Status, Tenant, Timestamp};
 use refresher::{Arrival, ImportMode, Imported, Refusal};
@@ -18,7 +15,7 @@ use super::{Routes, authorizations::Authorization};
 use crate::{
     Shared,
     auth::Service,
-    input::{Body, MAX_IMPORT_BYTES, part},
+    input::{Body, part},
     page::{Limit, cursor},
     problem::{Code, Problem, invalid},
 };
@@ -26,10 +23,7 @@ use crate::{
 const MAX_ITEMS: usize = 1000;
 
 pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(import))
-        .layer(DefaultBodyLimit::max(MAX_IMPORT_BYTES))
-        .routes(routes!(activate))
+    Routes::new().routes(routes!(import)).routes(routes!(activate))
 }
 
 #[derive(Deserialize, ToSchema)]

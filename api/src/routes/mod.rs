@@ -17,7 +17,7 @@ mod tokens;
 
 use std::sync::Arc;
 
-use axum::{Router, extract::DefaultBodyLimit};
+use axum::Router;
 use ledger::{Connection, ConnectionId, Name, Tenant};
 use refresher::{Refusal, Stored};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -25,7 +25,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub use self::consent::ConsentSettings;
 use crate::{
     App,
-    input::{MAX_BODY_BYTES, Segment},
+    input::Segment,
     problem::{Code, Problem, invalid},
 };
 
@@ -62,7 +62,6 @@ pub(crate) fn all(app: Arc<App>) -> Router {
         .merge(crate::console::routes())
         .fallback(async || Code::NotFound.because("There is no such route. /openapi.json lists them."))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("See the Allow header."))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(app)
 }
 

@@ -168,6 +168,24 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
 }
 
 #[tokio::test]
+async fn strangers_with_slow_forms_take_no_room_from_callers() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+
+    let mut slow = Vec::new();
+    for path in ["/oauth/token", "/console/sign-in"].repeat(20) {
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nHost: node\r\nContent-Length: 9000000\r\nExpect: 100-continue\r\n\r\n"
+        );
+        let mut stream = send(&cluster.nodes[0], &head).await;
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).await.unwrap();
+        assert_eq!(&status, b"HTTP/1.1 100");
+        slow.push(stream);
+    }
+    cluster.authorize("large").with("access_token", "a".repeat(10_000)).create().await;
+}
+
+#[tokio::test]
 async fn watch_and_import_try_again_when_a_node_is_overloaded() {
     let row = r#"{"name": "mail", "provider": "sandbox", "refresh_token": "token"}"#;
     for command in [&["watch"][..], &["import", "-"]] {
