@@ -410,3 +410,8 @@ words!(
         Operator = "operator",
     }
 );
+
+words!(TokenKind {
+    Access = "access",
+    Refresh = "refresh",
+});

@@ -2,7 +2,9 @@
 
 use uuid::Uuid;
 
-use crate::{Connection, ConnectionId, Fingerprint, Ledger, Name, Record, Sql, StoreError, Tenant};
+use crate::{
+    Connection, ConnectionId, Fingerprint, Ledger, Name, Record, Sql, StoreError, Tenant, TokenKind,
+};
 
 impl Ledger {
     /// Those of these names that are taken, in no order.
@@ -45,17 +47,25 @@ impl Ledger {
         self.scan(|sql| sql.push("AND id IN (").values(ids).push(") ORDER BY id")).await
     }
 
-    /// The connection of each event that brought one of these refresh tokens, oldest first.
+    /// The connection of each event that brought one of these tokens, oldest first.
     pub async fn all_sightings(
         &self,
+        kind: TokenKind,
         tokens: &[Fingerprint],
     ) -> Result<Vec<(Fingerprint, ConnectionId)>, StoreError> {
         if tokens.is_empty() {
             return Ok(Vec::new());
         }
-        let sql = Sql::new("SELECT refresh_fingerprint, stream FROM events WHERE refresh_fingerprint IN (")
-            .values(tokens.iter().map(|token| [token.0.into()]))
-            .push(") ORDER BY position");
+        let sql = Sql::new(match kind {
+            TokenKind::Access => {
+                "SELECT access_fingerprint, stream FROM events WHERE access_fingerprint IN ("
+            }
+            TokenKind::Refresh => {
+                "SELECT refresh_fingerprint, stream FROM events WHERE refresh_fingerprint IN ("
+            }
+        })
+        .values(tokens.iter().map(|token| [token.0.into()]))
+        .push(") ORDER BY position");
         let rows = self.database().fetch(sql).await?;
         let sightings = rows.iter().map(|row| {
             let token = row.get::<&[u8]>(0)?.try_into();

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use ledger::{
     Actor, Aggregate, Cause, Connection, ConnectionId, Event, Fate, Fingerprint, Generation, Ledger, Name,
     NodeId, Owner, ProviderName, Record, Recorded, RevocationStatus, Sql, Status, StoreError, Tenant,
-    Timestamp, Version, Why, words,
+    Timestamp, TokenKind, Version, Why, words,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -15,11 +15,6 @@ use super::{timeline::concluded, walk};
 
 const MAX_CONNECTIONS: i64 = 10;
 const MAX_SENDS: usize = 100;
-
-words!(TokenKind {
-    Access = "access",
-    Refresh = "refresh",
-});
 
 words!(TokenFate {
     Current = "current",

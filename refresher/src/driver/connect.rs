@@ -103,6 +103,12 @@ impl Proposal {
     pub fn new_token(&self) -> Option<Fingerprint> {
         self.draft.state().tokens.refresh.filter(|_| self.novelty == Novelty::New)
     }
+
+    /// What an authorization with no refresh token is known by.
+    pub fn lone_access_token(&self) -> Option<Fingerprint> {
+        let tokens = &self.draft.state().tokens;
+        tokens.access.filter(|_| tokens.refresh.is_none())
+    }
 }
 
 pub(super) enum Vetted {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use ledger::{Actor, Fingerprint, Name, Status, StoreError, Tenant, Version};
+use ledger::{Actor, Fingerprint, Name, Status, StoreError, Tenant, TokenKind, Version};
 
 use super::{
     Offer, Refresher, Stored,
@@ -119,9 +119,11 @@ impl Refresher {
         &self,
         candidates: &[Candidate],
     ) -> Result<HashMap<Fingerprint, Vec<Stored>>, StoreError> {
-        let tokens: Vec<_> =
-            candidates.iter().filter_map(|candidate| candidate.proposal.new_token()).collect();
-        let sightings = self.ledger.all_sightings(&tokens).await?;
+        let proposals = candidates.iter().map(|candidate| &candidate.proposal);
+        let refresh: Vec<_> = proposals.clone().filter_map(Proposal::new_token).collect();
+        let access: Vec<_> = proposals.filter_map(Proposal::lone_access_token).collect();
+        let mut sightings = self.ledger.all_sightings(TokenKind::Refresh, &refresh).await?;
+        sightings.extend(self.ledger.all_sightings(TokenKind::Access, &access).await?);
         let ids: HashSet<_> = sightings.iter().map(|&(_, id)| id).collect();
         let records = self.ledger.get_all(&Vec::from_iter(ids)).await?;
         let records: HashMap<_, _> =
@@ -141,8 +143,14 @@ impl Refresher {
         holders: &HashMap<Fingerprint, Vec<Stored>>,
         mode: ImportMode,
     ) -> Result<Option<Imported>, Refusal> {
+        let holders_of = |token| holders.get(&token).map(Vec::as_slice).unwrap_or_default();
+        if let Some(token) = proposal.lone_access_token().filter(|_| target.version == Version(0))
+            && holders_of(token).iter().any(|holder| holder.state.erased)
+        {
+            return Err(Refusal::ReauthorizationRequired);
+        }
         if let Some(token) = proposal.new_token() {
-            let holders = holders.get(&token).map(Vec::as_slice).unwrap_or_default();
+            let holders = holders_of(token);
             if holders.iter().any(|holder| holder.id == target.id) {
                 return Ok(Some(Imported::Unchanged));
             }

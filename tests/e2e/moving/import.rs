@@ -56,6 +56,10 @@ async fn an_import_neither_drops_a_refresh_token_nor_undoes_an_erasure(store: St
     mail.delete("?revoke=false").await.expect(204);
     assert_tally(&import(&cluster, &[], &file).await, [0, 0, 0], &[(1, "reauthorization_required")]);
 
+    assert_tally(&import(&cluster, &[], &bare).await, [1, 0, 0], &[]);
+    mail.delete("?revoke=false").await.expect(204);
+    assert_tally(&import(&cluster, &[], &bare).await, [0, 0, 0], &[(1, "reauthorization_required")]);
+
     mail.create().await.assert_survived(1).await;
 }
 
