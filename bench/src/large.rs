@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 
 use crate::{
+    load::{self, Until},
     options::Options,
     rig::{Connection, Rig, Store},
 };
@@ -43,6 +44,14 @@ impl Large {
             self.import(size - self.size, 0).await?;
         }
         Ok(())
+    }
+
+    /// Refreshes the working set until the ledger has this many events.
+    pub async fn age_to(&mut self, events: usize) -> Result<()> {
+        while self.rig.count_events().await? < events as u64 {
+            load::refreshes(&self.rig, &self.working_set, Until::Rounds(5)).await?;
+        }
+        self.rig.settle().await
     }
 
     /// Gives a sample of what it imported.

@@ -30,6 +30,9 @@ pub struct Options {
     /// How many connections the large ledger grows to
     #[arg(long, default_value_t = 1_000_000, value_parser = within(1000, 10_000_000))]
     pub size: usize,
+    /// How many events refreshes then bring it to, for the rows that read them all
+    #[arg(long, default_value_t = 5_000_000, value_parser = within(0, 50_000_000))]
+    pub events: usize,
     /// How many events a long history has
     #[arg(long, default_value_t = 100_000, value_parser = within(100, 300_000))]
     pub history: usize,

@@ -19,7 +19,11 @@ use crate::{
 pub async fn verify(rig: &mut Rig) -> Result<Vec<Figure>> {
     let events = rig.count_events().await?;
     let verify = offline(rig, "verify", None).await?;
-    Ok(vec![rate("events", events, &verify), Figure::new("peak memory", verify.peak_mib, "MiB")])
+    Ok(vec![
+        Figure::new("ledger", events as f64, "events"),
+        rate("events", events, &verify),
+        Figure::new("peak memory", verify.peak_mib, "MiB"),
+    ])
 }
 
 pub async fn export(rig: &mut Rig) -> Result<Vec<Figure>> {
@@ -34,7 +38,7 @@ pub async fn rebuild(rig: &mut Rig) -> Result<Vec<Figure>> {
     let (events, mut figures) = (rig.count_events().await?, Vec::new());
     // The server does the work, and a new one has no peak from earlier rows.
     rig.restart().await?;
-    for projection in ["view", "incidents"] {
+    for projection in ["view", "incidents", "outcomes"] {
         let rebuild = rig.command(&["projections", "rebuild", projection], &rig.admin_key).await?;
         figures.push(rate(&format!("events into the {projection}"), events, &rebuild));
     }

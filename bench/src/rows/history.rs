@@ -1,11 +1,16 @@
 //! A connection with a long history against a new one, for a lone caller.
 
-use std::{slice, time::Duration};
+use std::{
+    slice,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use crate::{
     figure::Figure,
+    http::Request,
     load::{self, Outcome, Times, Until},
     options::Options,
     rig::{Connection, Rig},
@@ -37,7 +42,24 @@ pub async fn history(mut rig: Rig, options: &Options) -> Result<Vec<Figure>> {
     let refresh = async |one: &[Connection]| Ok(load::refreshes(&rig, one, Until::Rounds(20)).await?.0);
     figures.extend(compare("read", new, old, read).await?);
     figures.extend(compare("refresh", new, old, refresh).await?);
+    figures.extend(forensics(&rig, old, events).await?);
     Ok(figures)
+}
+
+/// The two questions that fold a whole history.
+async fn forensics(rig: &Rig, old: &Connection, version: f64) -> Result<[Figure; 2]> {
+    let asked = Instant::now();
+    let past = rig.get(&old.path(&format!("?version={version}"))).await?;
+    ensure!(past["version"].as_f64() == Some(version), "the state at a version is of another");
+    let replayed = Figure::millis("the state at a version, old", asked.elapsed());
+
+    let token = json!({ "token": old.grant.tokens().access_token });
+    let (request, asked) = (Request::new("POST", "/v1/trace", &rig.admin_key, Some(&token)), Instant::now());
+    ensure!(
+        rig.node.client().await?.call(&request).await?.ok()?.contains(&old.name),
+        "a trace found nothing"
+    );
+    Ok([replayed, Figure::millis("trace, old", asked.elapsed())])
 }
 
 /// The two take turns, so that the machine's drift falls on both.

@@ -43,14 +43,14 @@ pub enum Row {
     Import,
     /// List pages and console pages of the large ledger
     Lists,
-    /// `verify` on the large ledger
-    Verify,
-    /// `export` of the large ledger
-    Export,
-    /// Rebuilding the large ledger's projections
-    Rebuild,
     /// Start to ready, and the idle server, on the large ledger
     Restart,
+    /// `verify` on the large ledger, once refreshes have added their events
+    Verify,
+    /// `export` of the same
+    Export,
+    /// Rebuilding its projections
+    Rebuild,
 }
 
 /// The rows of one store.
@@ -83,11 +83,18 @@ impl<'a> Session<'a> {
                 let large = self.large(options.size).await?;
                 Ok(scale::lists(large).await?.into_iter().chain(console::pages(large).await?).collect())
             }
-            Row::Verify => events::verify(&mut self.large(options.size).await?.rig).await,
-            Row::Export => events::export(&mut self.large(options.size).await?.rig).await,
-            Row::Rebuild => events::rebuild(&mut self.large(options.size).await?.rig).await,
             Row::Restart => start::restart(&mut self.large(options.size).await?.rig, options).await,
+            Row::Verify => events::verify(self.aged().await?).await,
+            Row::Export => events::export(self.aged().await?).await,
+            Row::Rebuild => events::rebuild(self.aged().await?).await,
         }
+    }
+
+    async fn aged(&mut self) -> Result<&mut Rig> {
+        let Options { size, events, .. } = *self.options;
+        let large = self.large(size).await?;
+        large.age_to(events).await?;
+        Ok(&mut large.rig)
     }
 
     /// The large ledger, with this many connections at least.
