@@ -1,3 +1,4 @@
+use rusqlite::ErrorCode;
 use sqlx::error::ErrorKind;
 
 /// Why the store could not answer. Losing a version check is not an error: see [`crate::Ledger::commit`].
@@ -34,6 +35,15 @@ impl From<sqlx::Error> for StoreError {
             sqlx::Error::Encode(_) => Self::Refused(text),
             sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Damaged(text),
             _ => Self::Interrupted(text),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::ConstraintViolation | ErrorCode::TooBig) => Self::Refused(error.to_string()),
+            _ => Self::Interrupted(error.to_string()),
         }
     }
 }

@@ -74,6 +74,13 @@ impl Ledger {
         rows.iter().map(Recorded::from_row).collect()
     }
 
+    /// Whether that very event is at that position.
+    pub async fn holds(&self, Cursor { position, event_id }: Cursor) -> Result<bool, StoreError> {
+        let sql =
+            Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?").bind(position).bind(event_id);
+        Ok(self.database().fetch_optional(sql).await?.is_some())
+    }
+
     /// One stream's events, oldest first.
     pub async fn history(
         &self,

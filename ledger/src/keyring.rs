@@ -24,8 +24,8 @@ const SEALING: &str = "sealing";
 const FINGERPRINTS: &str = "fingerprints";
 const CHAIN: &str = "chain";
 const SIGNING: &str = "signing";
-/// The id of the sealing key that a ledger is made with.
-pub(crate) const FIRST_SEALING_KEY: u32 = 4;
+/// The keys that a ledger is made with. Their ids count from 1.
+const FIRST_KEYS: [&str; 4] = [FINGERPRINTS, CHAIN, SIGNING, SEALING];
 
 pub struct Keyring {
     master: MasterKey,
@@ -85,7 +85,7 @@ impl Keyring {
     pub(crate) async fn open(database: &Database, master: &MasterKey) -> Result<Self, StoreError> {
         if !Self::exists(database).await? {
             // One statement, so that of several nodes starting together one supplies all the keys.
-            let keys = (1..).zip([FINGERPRINTS, CHAIN, SIGNING, SEALING]);
+            let keys = (1..).zip(FIRST_KEYS);
             let keys = keys.map(|(id, purpose)| {
                 Wrapped::new(id, purpose, &rand::random::<[u8; 32]>(), master).into_values()
             });
@@ -163,6 +163,11 @@ impl Keyring {
         self.sealing.read().newest
     }
 
+    /// The same, unless it is the one that the ledger was made with.
+    pub(crate) fn added_sealing_key(&self) -> Option<u32> {
+        Some(self.sealing_key()).filter(|id| *id as usize > FIRST_KEYS.len())
+    }
+
     /// Differs between tenants, so that one cannot learn which tokens another holds.
     pub fn fingerprint(&self, tenant: &Tenant, token: &str) -> Fingerprint {
         Fingerprint(self.fingerprints.hash([tenant.as_str().as_bytes(), token.as_bytes()]))
@@ -216,19 +221,19 @@ impl HashKey {
 
     /// The first `N` bytes of the HMAC of the framed fields.
     fn hash<'a, const N: usize>(&self, fields: impl IntoIterator<Item = &'a [u8]>) -> [u8; N] {
-        let hash = self.0.clone().chain_update(framed(fields)).finalize().into_bytes();
+        let mut hmac = self.0.clone();
+        frame(fields, |bytes| hmac.update(bytes));
+        let hash = hmac.finalize().into_bytes();
         std::array::from_fn(|index| hash[index])
     }
 }
 
 /// Puts its length before each field, so that no two lists of fields give the same bytes.
-pub(crate) fn framed<'a>(fields: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(512);
+pub(crate) fn frame<'a>(fields: impl IntoIterator<Item = &'a [u8]>, mut write: impl FnMut(&[u8])) {
     for field in fields {
-        bytes.extend((field.len() as u32).to_be_bytes());
-        bytes.extend(field);
+        write(&(field.len() as u32).to_be_bytes());
+        write(field);
     }
-    bytes
 }
 
 fn encrypt(key: &[u8; 32], aad: &[u8], msg: &[u8]) -> Vec<u8> {

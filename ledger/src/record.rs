@@ -1,6 +1,6 @@
 //! A stream as of its newest event, a change to one, and the rows that both are stored as.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
@@ -53,7 +53,8 @@ pub struct Claim {
 
 /// Events on their way into a stream, and the record as it will be if they get there.
 pub struct Draft<A: Aggregate> {
-    next: Record<A>,
+    /// Boxed, since a draft is moved through several futures.
+    next: Box<Record<A>>,
     at: Timestamp,
     events: Vec<(Event, Option<Standing>)>,
     /// When the sweep should next look at this stream.
@@ -69,7 +70,7 @@ impl<A: Aggregate> Record<A> {
     }
 
     pub fn draft(&self, at: Timestamp) -> Draft<A> {
-        Draft { next: self.clone(), at, events: Vec::new(), due: None, claim: None }
+        Draft { next: Box::new(self.clone()), at, events: Vec::new(), due: None, claim: None }
     }
 
     pub(crate) fn from_row(row: &SealedRow, keyring: &Keyring) -> Result<Self, StoreError> {
@@ -131,7 +132,7 @@ impl<A: Aggregate> Draft<A> {
     }
 
     /// Chains the events and seals the secrets.
-    pub(crate) fn finish(self, anchor: Cursor, keyring: &Keyring) -> (Record<A>, Append) {
+    pub(crate) fn finish(self, anchor: Cursor, keyring: &Keyring) -> (Arc<Record<A>>, Arc<Append>) {
         let Self { mut next, at, events, due, claim } = self;
         let (stream, expected_mac): (Uuid, _) = (next.id.into(), next.mac);
         let expected = Version(next.version.0 - events.len() as i64);
@@ -185,6 +186,6 @@ impl<A: Aggregate> Draft<A> {
             sealed,
             snapshot,
         };
-        (next, Append { expected, expected_mac, anchor, claim, stream: row, events })
+        (next.into(), Arc::new(Append { expected, expected_mac, anchor, claim, stream: row, events }))
     }
 }

@@ -11,12 +11,11 @@ impl Ledger {
     /// Makes the first master key the only one that opens the ledger, and records the new sealing key.
     pub async fn begin_rekey(&self) -> Result<(), StoreError> {
         self.keyring().rewrap(self.database()).await?;
-        let sealing_key = self.keyring().sealing_key();
+        let Some(sealing_key) = self.keyring().added_sealing_key() else { return Ok(()) };
         loop {
             let record = self.continuity().await?;
             let event = Event::Rekeyed { sealing_key };
-            let is_recorded = record.state.sealing_key == Some(sealing_key)
-                || sealing_key == crate::keyring::FIRST_SEALING_KEY;
+            let is_recorded = record.state.sealing_key == Some(sealing_key);
             if is_recorded || self.commit(record.draft(self.now()).with([event])).await?.is_some() {
                 return Ok(());
             }

@@ -106,13 +106,9 @@ impl Ledger {
 
     /// Records a rewind if the database lacks what the witness saw.
     pub async fn examine(&self, witness: Witness, kind: WitnessKind) -> Result<(), StoreError> {
-        let Witness { cursor, at } = witness;
-        let stored = Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?")
-            .bind(cursor.position)
-            .bind(cursor.event_id);
-        match self.database().fetch_optional(stored).await? {
-            Some(_) => Ok(()),
-            None => self.record_rewind(kind, cursor.position, Some(at)).await,
+        match self.holds(witness.cursor).await? {
+            true => Ok(()),
+            false => self.record_rewind(kind, witness.cursor.position, Some(witness.at)).await,
         }
     }
 

@@ -1,6 +1,6 @@
 use uuid::Uuid;
 
-use crate::{Keyring, Row, Secrets, StoreError, Version, keyring::framed};
+use crate::{Keyring, Row, Secrets, StoreError, Version, keyring::frame};
 
 /// A row of `streams`, of any kind.
 ///
@@ -43,6 +43,9 @@ impl<'a> SealedRow<'a> {
 
     fn context(&self) -> Vec<u8> {
         let text = [self.kind, self.tenant, self.name.unwrap_or_default(), self.snapshot].map(str::as_bytes);
-        framed(text.into_iter().chain([&self.version.0.to_be_bytes()[..], self.mac]))
+        let (version, mut context) =
+            (self.version.0.to_be_bytes(), Vec::with_capacity(self.snapshot.len() + 256));
+        frame(text.into_iter().chain([&version[..], self.mac]), |bytes| context.extend_from_slice(bytes));
+        context
     }
 }

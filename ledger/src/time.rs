@@ -1,6 +1,10 @@
-use std::{fmt, ops, str::FromStr, time::Duration};
+use std::{
+    fmt, ops,
+    str::FromStr,
+    time::{Duration, UNIX_EPOCH},
+};
 
-use chrono::{DateTime, SecondsFormat};
+use chrono::DateTime;
 
 use crate::{InvalidValue, Value, as_text};
 
@@ -54,8 +58,7 @@ impl From<Timestamp> for Value {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = DateTime::from_timestamp_millis(self.0).unwrap_or_default();
-        f.pad(&time.to_rfc3339_opts(SecondsFormat::Millis, true))
+        humantime::format_rfc3339_millis(UNIX_EPOCH + self.since(Self(0))).fmt(f)
     }
 }
 

@@ -81,7 +81,7 @@ impl Writer {
 
     async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
         metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
-        self.line.append(&batch.iter().map(|job| &*job.append).collect::<Vec<_>>()).await
+        self.line.append(batch.iter().map(|job| job.append.clone()).collect()).await
     }
 
     /// The cache hears first, so that whoever is told of a commit also reads it.

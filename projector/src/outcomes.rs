@@ -128,10 +128,15 @@ impl Projection for Outcomes {
 /// The database counts, which costs far less than reading each event. An outcome does not name its provider, and
 /// finding the `Connected` before it would cost as much as its history, so it goes to the connection's present one.
 fn count_by_minute(ledger: &Ledger, after: Position, through: Position) -> Sql {
+    // Parsing the whole snapshot would take Postgres longer than all the rest.
+    let provider = match ledger.database().is_postgres() {
+        true => r#"split_part(split_part(snapshot, '"provider":"', 2), '"', 1)"#,
+        false => "snapshot ->> 'provider'",
+    };
     Sql::new("SELECT tenant, (SELECT")
-        .push(if ledger.database().is_postgres() { "snapshot::json" } else { "snapshot" })
+        .push(provider)
         .push(
-            r#"->> 'provider' FROM streams s WHERE s.id = e.stream), at_ms / 60000,
+            r#"FROM streams s WHERE s.id = e.stream), at_ms / 60000,
                 count(*) FILTER (WHERE type = 'Succeeded'), count(*) FILTER (WHERE type = 'Failed'),
                 count(*) FILTER (WHERE type = 'Uncertain'), count(*) FILTER (WHERE type = 'Revoked')
             FROM events e WHERE position > ? AND position <= ?

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Ledger, Position, Recorded, Sql, StoreError};
+use ledger::{Ledger, Position, Sql, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -68,28 +68,6 @@ impl Output {
 /// Where a pass that begins at a checkpoint ends at the latest.
 pub(crate) fn pass_end(from: Checkpoint, head: Position) -> Position {
     head.min(Position(from.position.0 + BATCH))
-}
-
-/// The events in a range that meet a condition, in order.
-pub(crate) async fn events_between(
-    ledger: &Ledger,
-    after: Position,
-    through: Position,
-    condition: &'static str,
-) -> Result<Vec<Recorded>, StoreError> {
-    let read = |after: i64, through: i64| {
-        let range = "AND position > ? AND position <= ? ORDER BY position";
-        ledger
-            .events(move |sql| sql.push("(").push(condition).push(")").push(range).bind(after).bind(through))
-    };
-    let (after, through) = (after.0, through.0);
-    if through - after < BATCH {
-        return read(after, through).await;
-    }
-    // A backlog is read in parts, so that the database works on one while another is being parsed.
-    let cut = |part: i64| after + (through - after) * part / 3;
-    let parts = tokio::try_join!(read(after, cut(1)), read(cut(1), cut(2)), read(cut(2), through))?;
-    Ok([parts.0, parts.1, parts.2].into_iter().flatten().collect())
 }
 
 pub(crate) struct Runner<P> {

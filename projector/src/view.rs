@@ -1,24 +1,23 @@
-//! The current token view: one row for each connection, with no secret and no name.
+//! The view that lists are filtered by: each connection's tenant, status, provider and owner.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{
-    Connection, ConnectionId, Event, Generation, Ledger, Name, Owner, Position, ProviderName, Record,
-    Recorded, Row, Sql, Standing, Status, StoreError, Tenant, Timestamp, Value, Version,
+    Connection, ConnectionId, Ledger, Name, Owner, Position, ProviderName, Record, Row, Sql, Status,
+    StoreError, Tenant, Value,
 };
-use serde::Serialize;
+use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{
     Error, ProjectionName, ROWS_PER_STATEMENT,
     checkpoint::Checkpoint,
     rebuild::Table,
-    runner::{Output, Projection, events_between},
-    to_json,
+    runner::{Output, Projection},
 };
 
-/// `Requested` always has its `Sent` right behind it.
-const RELEVANT: &str = "status IS NOT NULL AND type <> 'Requested'";
+const RELEVANT: &str = "(prior_status IS NOT NULL OR type IN ('Connected', 'Erased'))";
+const ERASED: &str = "erased";
 
 pub(crate) struct View;
 
@@ -37,82 +36,69 @@ impl Projection for View {
         from: Checkpoint,
         through: Position,
     ) -> Result<Output, Error> {
-        let events = events_between(ledger, from.position, through, RELEVANT).await?;
+        let changes = Sql::new(
+            "SELECT stream, tenant, prior_status, CASE type WHEN 'Erased' THEN 'erased' ELSE status END,
+                    CASE type WHEN 'Connected' THEN body END
+             FROM events WHERE position > ? AND position <= ? AND",
+        );
+        let changes = changes.push(RELEVANT).push("ORDER BY position").bind(from.position).bind(through);
+        let changes = ledger.database().fetch(changes).await?;
 
-        let mut patches = BTreeMap::new();
-        for recorded in &events {
-            if let Some(standing) = recorded.standing {
-                patches
-                    .entry(recorded.stream)
-                    .or_insert_with(|| Patch::new(recorded, standing))
-                    .take(recorded, standing);
-            }
+        let mut patches = BTreeMap::<_, Patch>::new();
+        for row in &changes {
+            let next = Patch::read(row)?;
+            let patch = patches.remove(&next.id);
+            patches.insert(next.id, if let Some(patch) = patch { patch.then(next) } else { next });
         }
-        let patches: Vec<_> = patches.into_values().collect();
+        let patches: Vec<_> = patches.into_values().filter(Patch::changes_anything).collect();
         let statements = patches.chunks(ROWS_PER_STATEMENT).map(|patches| upsert(patches, from.edition));
         Ok(Output::new(from.at(through), statements.collect()))
     }
 }
 
-/// What a run of events says of one connection. What it does not say stays as the row has it.
+/// What a run of events does to one connection's row.
 struct Patch<'a> {
-    last: &'a Recorded,
-    standing: Standing,
-    authorized: Option<(&'a ProviderName, &'a Option<Owner>)>,
-    scopes: Option<&'a [String]>,
-    expires_at: Option<Timestamp>,
-    last_success_at: Option<Timestamp>,
-    is_erased: bool,
+    id: Uuid,
+    tenant: &'a str,
+    before: Option<&'a str>,
+    status: &'a str,
+    authorized: Option<Authorized>,
+}
+
+/// The part of `Connected` that the view shows.
+#[derive(Deserialize)]
+struct Authorized {
+    provider: ProviderName,
+    owner: Option<Owner>,
 }
 
 impl<'a> Patch<'a> {
-    fn new(last: &'a Recorded, standing: Standing) -> Self {
-        Self {
-            last,
-            standing,
-            authorized: None,
-            scopes: None,
-            expires_at: None,
-            last_success_at: None,
-            is_erased: false,
+    fn read(row: &'a Row) -> Result<Self, StoreError> {
+        let (id, tenant, before, status) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+        Ok(Self { id, tenant, before, status, authorized: row.json(4)? })
+    }
+
+    fn then(self, next: Self) -> Self {
+        match self.status {
+            ERASED => self,
+            _ => Self { status: next.status, authorized: next.authorized.or(self.authorized), ..self },
         }
     }
 
-    fn take(&mut self, recorded: &'a Recorded, standing: Standing) {
-        if self.is_erased {
-            return;
-        }
-        (self.last, self.standing) = (recorded, standing);
-        match &recorded.event {
-            Event::Connected { provider, owner, tokens, .. } => {
-                self.authorized = Some((provider, owner));
-                self.scopes = Some(tokens.scopes.as_deref().unwrap_or_default());
-                self.expires_at = tokens.expires_at;
-            }
-            Event::Succeeded { tokens, .. } => {
-                self.scopes = tokens.scopes.as_deref().or(self.scopes);
-                self.expires_at = tokens.expires_at;
-                self.last_success_at = Some(recorded.at);
-            }
-            Event::Erased { .. } => self.is_erased = true,
-            _ => {}
-        }
+    /// A refresh that begins and ends within the run does not.
+    fn changes_anything(&self) -> bool {
+        self.authorized.is_some() || self.before != Some(self.status)
     }
 
-    fn values(&self, edition: i64) -> [Value; 12] {
+    fn values(&self, edition: i64) -> [Value; 6] {
+        let authorized = self.authorized.as_ref();
         [
             edition.into(),
-            self.last.stream.into(),
-            self.standing.generation.into(),
-            self.last.version.into(),
-            self.last.position.into(),
-            self.expires_at.map(Timestamp::ms).into(),
-            self.last_success_at.map(Timestamp::ms).into(),
-            self.last.tenant.as_str().into(),
-            if self.is_erased { "erased" } else { self.standing.status.as_str() }.into(),
-            self.authorized.map(|(provider, _)| provider.as_str()).into(),
-            self.authorized.and_then(|(_, owner)| owner.as_ref()).map(Owner::as_str).into(),
-            self.scopes.map(|scopes| to_json(&scopes)).into(),
+            self.id.into(),
+            self.tenant.into(),
+            self.status.into(),
+            authorized.map(|new| new.provider.as_str()).into(),
+            authorized.and_then(|new| new.owner.as_ref()).map(Owner::as_str).into(),
         ]
     }
 }
@@ -120,75 +106,10 @@ impl<'a> Patch<'a> {
 fn upsert(patches: &[Patch], edition: i64) -> Sql {
     Sql::new("INSERT INTO token_view AS v").values(patches.iter().map(|patch| patch.values(edition))).push(
         "ON CONFLICT (edition, tenant, id) DO UPDATE SET
-             generation = excluded.generation, version = excluded.version, position = excluded.position,
-             status = excluded.status,
-             expires_ms = CASE WHEN excluded.generation = v.generation THEN v.expires_ms ELSE excluded.expires_ms END,
-             last_success_ms = coalesce(excluded.last_success_ms, v.last_success_ms),
-             provider = coalesce(excluded.provider, v.provider),
-             owner = CASE WHEN excluded.provider IS NULL THEN v.owner ELSE excluded.owner END,
-             scopes = coalesce(excluded.scopes, v.scopes)
+             status = excluded.status, provider = coalesce(excluded.provider, v.provider),
+             owner = CASE WHEN excluded.provider IS NULL THEN v.owner ELSE excluded.owner END
          WHERE v.status <> 'erased'",
     )
-}
-
-/// A row, as the key-value bucket shows it.
-#[derive(Serialize)]
-pub(crate) struct Entry {
-    pub tenant: Tenant,
-    pub connection_id: ConnectionId,
-    /// None once the connection is erased.
-    pub status: Option<Status>,
-    provider: ProviderName,
-    owner: Option<Owner>,
-    generation: Generation,
-    version: Version,
-    position: Position,
-    scopes: Vec<String>,
-    expires_at: Option<Timestamp>,
-    last_success_at: Option<Timestamp>,
-}
-
-impl Entry {
-    const COLUMNS: &str =
-        "v.tenant, v.id, nullif(v.status, 'erased'), v.provider, v.owner, v.generation, v.version,
-                           v.position, v.scopes, v.expires_ms, v.last_success_ms";
-
-    fn from_row(row: &Row) -> Result<Self, StoreError> {
-        Ok(Self {
-            tenant: row.parse(0)?,
-            connection_id: row.get::<Uuid>(1)?.into(),
-            status: row.parse_optional(2)?,
-            provider: row.parse(3)?,
-            owner: row.parse_optional(4)?,
-            generation: Generation(row.get(5)?),
-            version: Version(row.get(6)?),
-            position: Position(row.get(7)?),
-            scopes: serde_json::from_str(row.get(8)?)
-                .map_err(|error| StoreError::Damaged(format!("the view's scopes cannot be read: {error}")))?,
-            expires_at: row.get::<Option<i64>>(9)?.map(Timestamp::from_ms),
-            last_success_at: row.get::<Option<i64>>(10)?.map(Timestamp::from_ms),
-        })
-    }
-}
-
-/// The rows whose newest event lies in a range, and where that range ends if the view has come less far.
-pub(crate) async fn last_changed_in(
-    ledger: &Ledger,
-    after: Position,
-    through: Position,
-) -> Result<(Vec<Entry>, Position), StoreError> {
-    let through = through.min(Checkpoint::read(ledger, View::NAME.as_str()).await?.position);
-    if through <= after {
-        return Ok((Vec::new(), after));
-    }
-    // To SQLite, a cross join means to begin with the events.
-    let sql = Sql::new("SELECT").push(Entry::COLUMNS).push(
-        "FROM events e CROSS JOIN token_view v WHERE e.position > ? AND e.position <= ? AND e.type <> 'Requested'
-         AND v.edition = (SELECT edition FROM checkpoints WHERE name = 'view')
-         AND v.tenant = e.tenant AND v.id = e.stream AND v.position = e.position",
-    );
-    let rows = ledger.database().fetch(sql.bind(after).bind(through)).await?;
-    Ok((rows.iter().map(Entry::from_row).collect::<Result<_, _>>()?, through))
 }
 
 #[derive(Default)]

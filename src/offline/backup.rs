@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use ledger::Database;
+use ledger::{Database, Schema};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -29,7 +29,10 @@ impl Backup {
         let copy =
             NamedTempFile::new_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;
 
-        Database::open_beside(&self.storage.location()?).await?.back_up(copy.path()).await?;
+        // As it is found, so that the backup before an upgrade suits the release that wrote it.
+        let database = Database::open_as_found(&self.storage.location()?).await?;
+        ensure!(database.schema().await? != Schema::Absent, "there is no ledger in this database");
+        database.back_up(copy.path()).await?;
         let copy = copy.persist_noclobber(&file)?;
         copy.sync_all()?;
         File::open(dir)?.sync_all()?;

@@ -28,6 +28,7 @@ mod oidc_provider;
 mod operations;
 mod provider_answers;
 mod recovery;
+mod releases;
 mod replays;
 mod restore;
 mod revocation;

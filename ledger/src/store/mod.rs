@@ -1,4 +1,4 @@
-//! The two databases behind one interface. They differ only in how they open and how they append.
+//! The two databases behind one interface. Every query is written once; only opening and appending differ.
 
 mod literal;
 mod postgres;
@@ -11,20 +11,20 @@ use std::{
     borrow::Cow,
     cmp::Ordering,
     collections::HashSet,
-    fs::File,
+    fmt::Display,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
 use sqlx::{
-    PgConnection, PgPool, SqlSafeStr, SqlitePool,
-    migrate::{Migration, MigrationType, Migrator},
+    PgConnection, PgPool, SqlSafeStr,
+    migrate::{Migration, MigrationType},
 };
 use uuid::Uuid;
 
-use self::postgres::Route;
 pub(crate) use self::rows::{Append, EventRow, StreamRow};
+use self::{postgres::Route, sqlite::Sqlite};
 pub use self::{
     reply::Row,
     sql::{Sql, Value},
@@ -55,12 +55,7 @@ pub struct Database(Backend);
 #[derive(Clone)]
 enum Backend {
     Postgres(PgPool, Route),
-    /// Only the server holds the lock.
-    Sqlite {
-        readers: SqlitePool,
-        writer: SqlitePool,
-        lock: Option<Arc<File>>,
-    },
+    Sqlite(Sqlite),
 }
 
 impl Database {
@@ -75,13 +70,10 @@ impl Database {
     /// needs migrating, this writes nothing.
     pub async fn open_beside(location: &Location) -> Result<Self, StoreError> {
         let database = Self::open_as_found(location).await?;
-        match database.schema().await? {
-            Schema::Absent => {
-                return Err(StoreError::Setup("there is no ledger in this database".to_owned()));
-            }
-            Schema::Older | Schema::Newer => database.migrate().await?,
-            Schema::Current => {}
+        if database.schema().await? == Schema::Absent {
+            return Err(StoreError::Setup("there is no ledger in this database".to_owned()));
         }
+        database.migrate().await?;
         Ok(database)
     }
 
@@ -112,16 +104,18 @@ impl Database {
     async fn connect(location: &Location, is_server: bool) -> Result<Self, StoreError> {
         Ok(Self(match location {
             Location::Postgres(url) => postgres::connect(url.expose()).await?,
-            Location::Sqlite(path) => sqlite::connect(path, is_server).await?,
+            Location::Sqlite(path) => Backend::Sqlite(Sqlite::open(path, is_server).await?),
         }))
     }
 
     async fn migrate(&self) -> Result<(), StoreError> {
-        match &self.0 {
-            Backend::Postgres(pool, _) => postgres::migrate(pool).await,
-            Backend::Sqlite { writer, .. } => {
-                migrator(|step| step.sqlite).run(writer).await.map_err(cannot_migrate)
-            }
+        match (self.schema().await?, &self.0) {
+            (Schema::Current, _) => Ok(()),
+            (Schema::Newer, _) => Err(StoreError::Setup(
+                "this ledger was written by a newer token-ledger; run that release or a later one".to_owned(),
+            )),
+            (_, Backend::Postgres(pool, _)) => postgres::migrate(pool).await,
+            (_, Backend::Sqlite(sqlite)) => sqlite.migrate().await,
         }
     }
 
@@ -136,16 +130,16 @@ impl Database {
 
     /// Whether another process may be serving this ledger.
     pub fn is_shared(&self) -> bool {
-        !matches!(self.0, Backend::Sqlite { lock: Some(_), .. })
+        !matches!(&self.0, Backend::Sqlite(sqlite) if sqlite.is_locked())
     }
 
     /// Copies a SQLite ledger, consistently and while it is served, to an empty file. The copy is marked, so
     /// that a server started on it knows that its tokens may be spent.
     pub async fn back_up(&self, to: &Path) -> Result<(), StoreError> {
-        let Backend::Sqlite { readers, .. } = &self.0 else {
+        let Backend::Sqlite(sqlite) = &self.0 else {
             return Err(StoreError::Setup("this backs up SQLite only; for Postgres use pg_dump".to_owned()));
         };
-        sqlite::back_up(readers, to).await
+        sqlite.back_up(to).await
     }
 
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
@@ -153,7 +147,7 @@ impl Database {
             Backend::Postgres(pool, route) => {
                 postgres::fetch(&mut *pool.acquire().await.map_err(unreachable)?, *route, sql).await
             }
-            Backend::Sqlite { readers, .. } => sqlite::fetch(readers, sql).await,
+            Backend::Sqlite(sqlite) => sqlite.read(sql).await,
         }
     }
 
@@ -165,7 +159,7 @@ impl Database {
     pub async fn write(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.0 {
             Backend::Postgres(..) => self.fetch(sql).await,
-            Backend::Sqlite { writer, .. } => sqlite::fetch(writer, sql).await,
+            Backend::Sqlite(sqlite) => sqlite.write(sql).await,
         }
     }
 
@@ -174,24 +168,9 @@ impl Database {
         if statements.is_empty() {
             return Ok(!self.write(guard.push("RETURNING 1")).await?.is_empty());
         }
-        macro_rules! run {
-            ($begin:expr, $dialect:ident) => {{
-                let mut transaction = $begin.await.map_err(unreachable)?;
-                if guard.$dialect().execute(&mut *transaction).await?.rows_affected() == 0 {
-                    return Ok(false);
-                }
-                for statement in statements {
-                    statement.$dialect().execute(&mut *transaction).await?;
-                }
-                transaction.commit().await?;
-                Ok(true)
-            }};
-        }
         match &self.0 {
-            Backend::Postgres(pool, _) => {
-                in_time(async { run!(pool.begin_with(postgres::BEGIN), for_postgres) }).await
-            }
-            Backend::Sqlite { writer, .. } => run!(writer.begin_with(sqlite::BEGIN), for_sqlite),
+            Backend::Postgres(pool, _) => in_time(postgres::write_guarded(pool, guard, statements)).await,
+            Backend::Sqlite(sqlite) => sqlite.write_guarded(guard, statements).await,
         }
     }
 
@@ -201,10 +180,7 @@ impl Database {
             Backend::Postgres(pool, _) => {
                 drop(tokio::time::timeout(Duration::from_secs(1), pool.close()).await)
             }
-            Backend::Sqlite { readers, writer, .. } => {
-                readers.close().await;
-                writer.close().await;
-            }
+            Backend::Sqlite(sqlite) => sqlite.close().await,
         }
     }
 }
@@ -228,12 +204,12 @@ impl Line {
     }
 
     /// No two appends of a batch may share a stream or a claim.
-    pub async fn append(&mut self, batch: &[&Append]) -> Result<Appended, StoreError> {
+    pub async fn append(&mut self, batch: Vec<Arc<Append>>) -> Result<Appended, StoreError> {
         match &self.database.0 {
-            Backend::Sqlite { writer, .. } => sqlite::append(writer, batch).await,
+            Backend::Sqlite(sqlite) => sqlite.append(batch).await,
             Backend::Postgres(pool, route) => {
                 let mut connection = take_or_connect(&mut self.idle, pool).await?;
-                let appended = postgres::append(&mut connection, *route, batch).await?;
+                let appended = postgres::append(&mut connection, *route, &batch).await?;
                 self.idle = Some(connection);
                 Ok(appended)
             }
@@ -256,7 +232,7 @@ async fn take_or_connect(idle: &mut Option<PgConnection>, pool: &PgPool) -> Resu
     }
 }
 
-fn unreachable(error: sqlx::Error) -> StoreError {
+fn unreachable(error: impl Display) -> StoreError {
     StoreError::Unreachable(error.to_string())
 }
 
@@ -265,22 +241,13 @@ async fn in_time<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result
     tokio::time::timeout(STATEMENT_TIMEOUT, work).await.map_err(late)?
 }
 
-fn migrator(dialect: fn(&migrations::Step) -> &'static str) -> Migrator {
-    let steps = migrations::STEPS.iter().map(|step| {
+fn steps(dialect: fn(&migrations::Step) -> &'static str) -> impl Iterator<Item = Migration> {
+    migrations::STEPS.iter().map(move |step| {
         let sql = dialect(step).into_sql_str();
         Migration::new(step.version, Cow::Borrowed(step.name), MigrationType::Simple, sql, false)
-    });
-    let mut migrator = Migrator::with_migrations(steps.collect());
-    // Its own lock is a session lock, which a connection pooler would break.
-    migrator.set_locking(false);
-    migrator
+    })
 }
 
-fn cannot_migrate(error: sqlx::migrate::MigrateError) -> StoreError {
-    StoreError::Setup(match error {
-        sqlx::migrate::MigrateError::VersionMissing(_) => {
-            "this ledger was written by a newer token-ledger; run that release or a later one".to_owned()
-        }
-        error => format!("cannot migrate the database: {error}"),
-    })
+fn cannot_migrate(error: impl Display) -> StoreError {
+    StoreError::Setup(format!("cannot migrate the database: {error}"))
 }

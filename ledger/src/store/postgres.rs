@@ -1,19 +1,21 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use sqlx::{
     Arguments, AssertSqlSafe, ConnectOptions, Connection, Encode, PgConnection, PgPool, Postgres, Row as _,
     Type,
+    migrate::Migrator,
     postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
 };
 use uuid::Uuid;
 
 use super::{
-    Append, Appended, Backend, EventRow, Row, Sql, Value, cannot_migrate, in_time, literal, migrator,
+    Append, Appended, Backend, EventRow, Row, Sql, Value, cannot_migrate, in_time, literal, steps,
+    unreachable,
 };
 use crate::{Name, Position, StoreError, Timestamp};
 
 /// The server ends a transaction whose node has stopped, so that its locks cannot stall the others.
-pub(super) const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
+const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
 
 /// How statements reach the server.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +49,7 @@ pub(super) async fn connect(url: &str) -> Result<Backend, StoreError> {
         .disable_statement_logging();
 
     // The pool would retry, and then report only that it had timed out.
-    let mut first = in_time(async { options.connect().await.map_err(super::unreachable) }).await?;
+    let mut first = in_time(async { options.connect().await.map_err(unreachable) }).await?;
     let route = in_time(Route::of(&mut first)).await?;
     first.close().await?;
     // Statements inside transactions are still prepared, but with no name to outlive them.
@@ -69,10 +71,10 @@ pub(super) async fn migrate(pool: &PgPool) -> Result<(), StoreError> {
     // Nodes that start together take turns. The lock's number is arbitrary.
     let lock = "BEGIN; SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(74207420)";
     let mut transaction = pool.begin_with(lock).await?;
-    migrator(|step| step.postgres)
-        .run_direct(None, &mut *transaction, false)
-        .await
-        .map_err(cannot_migrate)?;
+    let mut migrator = Migrator::with_migrations(steps(|step| step.postgres).collect());
+    // Its own lock is a session lock, which a connection pooler would break.
+    migrator.set_locking(false);
+    migrator.run_direct(None, &mut *transaction, false).await.map_err(cannot_migrate)?;
     Ok(transaction.commit().await?)
 }
 
@@ -95,14 +97,30 @@ pub(super) async fn fetch(
     .await
 }
 
+pub(super) async fn write_guarded(
+    pool: &PgPool,
+    guard: Sql,
+    statements: Vec<Sql>,
+) -> Result<bool, StoreError> {
+    let mut transaction = pool.begin_with(BEGIN).await.map_err(unreachable)?;
+    if guard.for_postgres().execute(&mut *transaction).await?.rows_affected() == 0 {
+        return Ok(false);
+    }
+    for statement in statements {
+        statement.for_postgres().execute(&mut *transaction).await?;
+    }
+    transaction.commit().await?;
+    Ok(true)
+}
+
 /// One round trip: each column of the batch travels as an array.
 pub(super) async fn append(
     connection: &mut PgConnection,
     route: Route,
-    batch: &[&Append],
+    batch: &[Arc<Append>],
 ) -> Result<Appended, StoreError> {
-    fn column<'a, R, T>(rows: &[&'a R], value: impl Fn(&'a R) -> T) -> Vec<T> {
-        rows.iter().map(|row| value(row)).collect()
+    fn column<'a, R, T>(rows: &'a [R], value: impl Fn(&'a R) -> T) -> Vec<T> {
+        rows.iter().map(value).collect()
     }
     let events: Vec<&EventRow> = batch.iter().flat_map(|append| &append.events).collect();
     let call = AppendCall::new(route)
@@ -128,9 +146,9 @@ pub(super) async fn append(
         .with(column(&events, |event| event.schema))?
         .with(column(&events, |event| event.anchor.0))?
         .with(column(&events, |event| event.anchor_tag))?
-        .with(column(&events, EventRow::generation))?
-        .with(column(&events, EventRow::status))?
-        .with(column(&events, EventRow::prior_status))?
+        .with(column(&events, |event| event.generation()))?
+        .with(column(&events, |event| event.status()))?
+        .with(column(&events, |event| event.prior_status()))?
         .with(column(&events, |event| event.tenant.as_str()))?
         .with(column(&events, |event| event.kind))?
         .with(column(&events, |event| event.body.as_str()))?

@@ -2,41 +2,49 @@
 
 use std::str::FromStr;
 
-use sqlx::{Column, Decode, Postgres, Row as _, Sqlite, Type, postgres::PgRow, sqlite::SqliteRow};
+use rusqlite::types::ValueRef;
+use serde::de::DeserializeOwned;
+use sqlx::{Column, Decode, Postgres, Row as _, Type, postgres::PgRow};
 use uuid::Uuid;
 
+use super::sqlite::Cells;
 use crate::StoreError;
 
 pub enum Row {
     Postgres(PgRow),
     /// With its `bytea` columns decoded, since there is nothing to borrow in their hexadecimal.
     PostgresText(PgRow, Vec<Option<Vec<u8>>>),
-    Sqlite(SqliteRow),
+    Sqlite(Cells),
 }
 
 /// What a column can be read as.
-pub trait Field<'r>: Decode<'r, Postgres> + Type<Postgres> + Decode<'r, Sqlite> + Type<Sqlite> {
-    fn borrow_from(_bytes: &'r [u8]) -> Option<Self> {
-        None
-    }
+pub trait Field<'r>: Decode<'r, Postgres> + Type<Postgres> {
+    fn from_value(value: ValueRef<'r>) -> Option<Self>;
 }
 
-impl Field<'_> for bool {}
-impl Field<'_> for i64 {}
-impl Field<'_> for String {}
-impl Field<'_> for Uuid {}
-impl Field<'_> for Vec<u8> {}
-impl<'r> Field<'r> for &'r str {}
+macro_rules! fields {
+    ($($field:ty: $value:ident => $read:expr,)+) => {$(
+        impl<'r> Field<'r> for $field {
+            fn from_value($value: ValueRef<'r>) -> Option<Self> {
+                $read
+            }
+        }
+    )+};
+}
 
-impl<'r> Field<'r> for &'r [u8] {
-    fn borrow_from(bytes: &'r [u8]) -> Option<Self> {
-        Some(bytes)
-    }
+fields! {
+    bool: value => Some(value.as_i64().ok()? != 0),
+    i64: value => value.as_i64().ok(),
+    &'r str: value => value.as_str().ok(),
+    String: value => value.as_str().ok().map(Into::into),
+    &'r [u8]: value => value.as_blob().ok(),
+    Vec<u8>: value => value.as_blob().ok().map(Into::into),
+    Uuid: value => Uuid::from_slice(value.as_blob().ok()?).ok(),
 }
 
 impl<'r, T: Field<'r>> Field<'r> for Option<T> {
-    fn borrow_from(bytes: &'r [u8]) -> Option<Self> {
-        T::borrow_from(bytes).map(Some)
+    fn from_value(value: ValueRef<'r>) -> Option<Self> {
+        if value == ValueRef::Null { Some(None) } else { T::from_value(value).map(Some) }
     }
 }
 
@@ -51,18 +59,24 @@ impl Row {
     }
 
     pub fn get<'r, T: Field<'r>>(&'r self, column: usize) -> Result<T, StoreError> {
-        Ok(match self {
-            Self::Postgres(row) => row.try_get(column)?,
-            Self::PostgresText(row, bytes) => {
-                let borrowed = bytes.get(column).and_then(Option::as_deref).and_then(T::borrow_from);
-                borrowed.map_or_else(|| row.try_get(column), Ok)?
+        let value = match self {
+            Self::Sqlite(cells) => cells.get(column),
+            Self::PostgresText(_, bytes) if let Some(Some(bytes)) = bytes.get(column) => {
+                Some(ValueRef::Blob(bytes))
             }
-            Self::Sqlite(row) => row.try_get(column)?,
-        })
+            Self::Postgres(row) | Self::PostgresText(row, _) => return Ok(row.try_get(column)?),
+        };
+        value.and_then(T::from_value).ok_or_else(|| misfit::<T>(column))
     }
 
     pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
         parsed(self.get(column)?, column)
+    }
+
+    /// Nothing, if the column is null.
+    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<Option<T>, StoreError> {
+        let text = self.get::<Option<&str>>(column)?;
+        text.map(serde_json::from_str).transpose().map_err(|_| misfit::<T>(column))
     }
 
     pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
@@ -71,6 +85,9 @@ impl Row {
 }
 
 fn parsed<T: FromStr>(text: &str, column: usize) -> Result<T, StoreError> {
-    text.parse()
-        .map_err(|_| StoreError::Damaged(format!("column {column} is no {}", std::any::type_name::<T>())))
+    text.parse().map_err(|_| misfit::<T>(column))
+}
+
+fn misfit<T>(column: usize) -> StoreError {
+    StoreError::Damaged(format!("column {column} is no {}", std::any::type_name::<T>()))
 }

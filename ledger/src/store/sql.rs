@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use sqlx::{AssertSqlSafe, Encode, Postgres, Sqlite, Type, query::Query};
+use sqlx::{AssertSqlSafe, Postgres, query::Query};
 use uuid::Uuid;
 
 use super::literal::Literal;
@@ -45,10 +45,10 @@ value_from! {
 /// A statement with `?` for each parameter. Its text can only come from literals, so data stays data.
 #[derive(Clone, Debug)]
 pub struct Sql {
-    text: String,
-    values: Vec<Value>,
+    pub(super) text: String,
+    pub(super) values: Vec<Value>,
     /// False where the text varies with the number of rows, which would crowd out statements worth keeping.
-    is_reused: bool,
+    pub(super) is_reused: bool,
 }
 
 impl Sql {
@@ -91,17 +91,19 @@ impl Sql {
         self
     }
 
-    pub(super) fn for_sqlite<'q>(self) -> Query<'q, Sqlite, sqlx::sqlite::SqliteArguments> {
-        bound(self.text, self.values).persistent(self.is_reused)
-    }
-
     pub(super) fn for_postgres<'q>(self) -> Query<'q, Postgres, sqlx::postgres::PgArguments> {
         let mut parts = self.text.split('?');
         let mut text = parts.next().unwrap_or_default().to_owned();
         for (number, part) in (1..).zip(parts) {
             let _ = write!(text, "${number}{part}");
         }
-        bound(text, self.values).persistent(self.is_reused)
+        let query = sqlx::query(AssertSqlSafe(text)).persistent(self.is_reused);
+        self.values.into_iter().fold(query, |query, value| match value {
+            Value::Integer(value) => query.bind(value),
+            Value::Text(value) => query.bind(value),
+            Value::Bytes(value) => query.bind(value),
+            Value::Id(value) => query.bind(value),
+        })
     }
 
     /// The statement for Postgres with its values written in.
@@ -113,19 +115,4 @@ impl Sql {
         }
         text
     }
-}
-
-fn bound<'q, DB: sqlx::Database>(text: String, values: Vec<Value>) -> Query<'q, DB, DB::Arguments>
-where
-    Option<i64>: Encode<'q, DB> + Type<DB>,
-    Option<String>: Encode<'q, DB> + Type<DB>,
-    Option<Vec<u8>>: Encode<'q, DB> + Type<DB>,
-    Option<Uuid>: Encode<'q, DB> + Type<DB>,
-{
-    values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
-        Value::Integer(value) => query.bind(value),
-        Value::Text(value) => query.bind(value),
-        Value::Bytes(value) => query.bind(value),
-        Value::Id(value) => query.bind(value),
-    })
 }

@@ -16,7 +16,7 @@ use crate::{
     Error, ProjectionName, ROWS_PER_STATEMENT,
     checkpoint::Checkpoint,
     rebuild::Table,
-    runner::{Output, Projection, events_between},
+    runner::{Output, Projection},
     to_json,
 };
 
@@ -46,7 +46,9 @@ impl Projection for Incidents {
         from: Checkpoint,
         through: Position,
     ) -> Result<Output, Error> {
-        let events = events_between(ledger, from.position, through, RELEVANT).await?;
+        let range = "AND position > ? AND position <= ? ORDER BY position";
+        let events =
+            ledger.events(|sql| sql.push(RELEVANT).push(range).bind(from.position).bind(through)).await?;
         let mut batch = Batch::begin(ledger, from.edition, &events).await?;
         for recorded in &events {
             for effect in effects(recorded) {

@@ -1,7 +1,7 @@
 //! The current token view, in the key-value bucket `token-ledger-view`.
 //!
-//! It copies rows of the view, and each only at its newest event. So a connection that changed many times since
-//! the last pass is written once, and a rebuild writes each connection once.
+//! An entry is written when a pass covers its connection's newest event. So a connection that changed many times
+//! since the last pass is written once, and a rebuild writes each connection once.
 
 use std::time::Duration;
 
@@ -10,7 +10,11 @@ use async_nats::jetstream::{
     message::PublishMessage,
     stream::{self, DiscardPolicy},
 };
-use ledger::{Ledger, Position};
+use ledger::{
+    Connection, ConnectionId, Generation, Ledger, Owner, Position, ProviderName, Row, Sql, Status,
+    StoreError, Timestamp, Version,
+};
+use serde::Serialize;
 use uuid::Uuid;
 
 use super::{
@@ -22,7 +26,6 @@ use crate::{
     checkpoint::Checkpoint,
     runner::{Output, Projection},
     to_json,
-    view::{self, Entry},
 };
 
 const BUCKET: &str = "token-ledger-view";
@@ -59,8 +62,15 @@ impl Projection for Bucket {
         from: Checkpoint,
         through: Position,
     ) -> Result<Output, Error> {
-        let (entries, through) = view::last_changed_in(ledger, from.position, through).await?;
-        let writes: Vec<_> = entries.iter().map(write).collect();
+        let newest = Sql::new(
+            "SELECT tenant, stream, version, position,
+                    (SELECT snapshot FROM streams s WHERE s.id = e.stream AND s.version = e.version)
+             FROM (SELECT tenant, stream, max(version) AS version, max(position) AS position FROM events
+                   WHERE position > ? AND position <= ? AND status IS NOT NULL GROUP BY tenant, stream) e",
+        );
+        let rows = ledger.database().fetch(newest.bind(from.position).bind(through)).await?;
+        let writes: Vec<_> =
+            rows.iter().filter_map(|row| write(row).transpose()).collect::<Result<_, _>>()?;
         let sent = self.0.send(&writes, from.sequence).await?;
         // Another writer's rows may be newer than these, which must so be read again.
         if sent.count < writes.len() {
@@ -83,13 +93,43 @@ impl Projection for Bucket {
     }
 }
 
-fn write(entry: &Entry) -> Outgoing {
-    Outgoing {
+#[derive(Serialize)]
+struct Entry<'a> {
+    tenant: &'a str,
+    connection_id: ConnectionId,
+    status: Status,
+    provider: ProviderName,
+    owner: Option<Owner>,
+    generation: Generation,
+    version: Version,
+    position: Position,
+    scopes: Vec<String>,
+    expires_at: Option<Timestamp>,
+    last_success_at: Option<Timestamp>,
+}
+
+/// Nothing, if the connection has moved on.
+fn write(row: &Row) -> Result<Option<Outgoing>, StoreError> {
+    let Some(connection) = row.json::<Connection>(4)? else { return Ok(None) };
+    let entry = Entry {
+        tenant: row.get(0)?,
+        connection_id: row.get::<Uuid>(1)?.into(),
+        status: connection.status(),
+        provider: connection.provider,
+        owner: connection.owner,
+        generation: connection.generation,
+        version: Version(row.get(2)?),
+        position: Position(row.get(3)?),
+        scopes: connection.tokens.scopes.unwrap_or_default(),
+        expires_at: connection.tokens.expires_at,
+        last_success_at: connection.last_success_at,
+    };
+    Ok(Some(Outgoing {
         subject: format!("$KV.{BUCKET}.{}.{}", entry.tenant, entry.connection_id),
         id: Uuid::new_v4().simple().to_string(),
-        message: match entry.status {
-            Some(_) => PublishMessage::build().payload(to_json(entry).into()),
-            None => PublishMessage::build().header("KV-Operation", "DEL"),
+        message: match connection.erased {
+            false => PublishMessage::build().payload(to_json(&entry).into()),
+            true => PublishMessage::build().header("KV-Operation", "DEL"),
         },
-    }
+    }))
 }

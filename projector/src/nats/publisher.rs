@@ -154,7 +154,7 @@ async fn last_shared(
     let (mut probe, mut last) = (high, None);
     while low <= high {
         match place_of(stream, probe).await? {
-            Some((id, at)) if holds(ledger, at).await? => (low, last) = (probe + 1, Some((id, at.position))),
+            Some((id, at)) if ledger.holds(at).await? => (low, last) = (probe + 1, Some((id, at.position))),
             _ => high = probe - 1,
         }
         probe = low.midpoint(high);
@@ -169,12 +169,6 @@ async fn place_of(stream: &Stream, sequence: u64) -> Result<Option<(String, Curs
         Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
         Err(error) => Err(failed(format!("cannot read the stream: {error}"))),
     }
-}
-
-async fn holds(ledger: &Ledger, at: Cursor) -> Result<bool, StoreError> {
-    let sql =
-        Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?").bind(at.position).bind(at.event_id);
-    Ok(ledger.database().fetch_optional(sql).await?.is_some())
 }
 
 /// The last position whose messages a stream with this retention would have dropped by now anyway.

@@ -5,7 +5,7 @@ mod false_alarms;
 mod tampering;
 
 use serde_json::Value;
-use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::support::Home;
 
@@ -33,19 +33,14 @@ fn postgres_url(home: &Home) -> Option<String> {
 
 /// Runs statements as someone who owns the database, and so can lift its refusal to change events.
 async fn run_sql(home: &Home, statements: &str) {
-    let after = |lift: &str| sqlx::raw_sql(AssertSqlSafe(format!("{lift}; {statements}")));
     if let Some(url) = postgres_url(home) {
+        let statements = format!("DROP TRIGGER IF EXISTS events_are_append_only ON events; {statements}");
         let mut database = PgConnection::connect(&url).await.unwrap();
-        after("DROP TRIGGER IF EXISTS events_are_append_only ON events")
-            .execute(&mut database)
-            .await
-            .unwrap();
+        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut database).await.unwrap();
     } else {
-        let file = home.path("data/token-ledger/ledger.db");
-        let mut database = SqliteConnection::connect(file.to_str().unwrap()).await.unwrap();
+        let database = rusqlite::Connection::open(home.path("data/token-ledger/ledger.db")).unwrap();
         let lift = "DROP TRIGGER IF EXISTS events_are_never_updated; DROP TRIGGER IF EXISTS events_are_never_deleted";
-        after(lift).execute(&mut database).await.unwrap();
-        database.close().await.unwrap();
+        database.execute_batch(&format!("{lift}; {statements}")).unwrap();
     }
 }
 

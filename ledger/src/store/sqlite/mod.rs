@@ -63,7 +63,12 @@ impl Sqlite {
     /// Keeps the same record of the steps that have run as sqlx does on Postgres.
     pub async fn migrate(&self) -> Result<(), StoreError> {
         // A command must not change the tables under a server of an older release.
-        let _lock = self.lock.is_none().then(|| lock_beside(self.writer.path())).transpose().map_err(cannot_migrate)?;
+        let _lock = self
+            .lock
+            .is_none()
+            .then(|| lock_beside(self.writer.path()))
+            .transpose()
+            .map_err(cannot_migrate)?;
         let run = |transaction: &Connection| {
             transaction.execute_batch(
                 "CREATE TABLE IF NOT EXISTS _sqlx_migrations (
@@ -71,8 +76,9 @@ impl Sqlite {
                      installed_on TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP, success BOOLEAN NOT NULL,
                      checksum BLOB NOT NULL, execution_time BIGINT NOT NULL)",
             )?;
-            let mut note = transaction
-                .prepare("INSERT OR IGNORE INTO _sqlx_migrations VALUES (?, ?, CURRENT_TIMESTAMP, true, ?, 0)")?;
+            let mut note = transaction.prepare(
+                "INSERT OR IGNORE INTO _sqlx_migrations VALUES (?, ?, CURRENT_TIMESTAMP, true, ?, 0)",
+            )?;
             for step in steps(|step| step.sqlite) {
                 if note.execute((step.version, &step.description, &step.checksum[..]))? == 1 {
                     transaction.execute_batch(step.sql.as_str())?;
@@ -108,7 +114,8 @@ impl Sqlite {
     }
 
     pub async fn back_up(&self, to: &Path) -> Result<(), StoreError> {
-        let name = to.to_str().ok_or_else(|| StoreError::Setup("the backup's path must be UTF-8".to_owned()))?;
+        let name =
+            to.to_str().ok_or_else(|| StoreError::Setup("the backup's path must be UTF-8".to_owned()))?;
         self.read(Sql::new("VACUUM INTO ?").bind(name)).await?;
         let copy = Pool::new(to.to_owned(), Settings { pragmas: "", ..WRITER });
         copy.run(|copy| Ok(copy.execute_batch("UPDATE head SET is_backup = 1")?)).await
@@ -125,7 +132,8 @@ impl Sqlite {
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let transact = |connection: &mut Connection| {
-            let transaction = Transaction::new(connection, TransactionBehavior::Immediate).map_err(unreachable)?;
+            let transaction =
+                Transaction::new(connection, TransactionBehavior::Immediate).map_err(unreachable)?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)

@@ -1,0 +1,68 @@
+//! A few connections, each used on a thread that may block.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags};
+use tokio::{sync::Semaphore, task::spawn_blocking};
+
+use crate::{StoreError, store::unreachable};
+
+pub(super) struct Settings {
+    pub size: u32,
+    pub flags: OpenFlags,
+    pub pragmas: &'static str,
+}
+
+pub(super) struct Pool {
+    path: PathBuf,
+    settings: Settings,
+    idle: Mutex<Vec<Connection>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Pool {
+    pub fn new(path: PathBuf, settings: Settings) -> Arc<Self> {
+        let turns = Arc::new(Semaphore::new(settings.size as usize));
+        Arc::new(Self { path, settings, idle: Mutex::default(), turns })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Work that has begun runs to its end, even if the caller goes away.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Connection) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (pool, turn) = (self.clone(), self.turns.clone().acquire_owned().await.map_err(unreachable)?);
+        let done = spawn_blocking(move || {
+            let idle = pool.idle.lock().pop();
+            let mut connection = idle.map_or_else(|| pool.open(), Ok).map_err(unreachable)?;
+            let result = work(&mut connection);
+            pool.idle.lock().push(connection);
+            drop(turn);
+            result
+        });
+        done.await.map_err(|error| StoreError::Interrupted(error.to_string()))?
+    }
+
+    pub async fn close(&self) {
+        let _all = self.turns.acquire_many(self.settings.size).await;
+        self.turns.close();
+        let connections = std::mem::take(&mut *self.idle.lock());
+        let _ = spawn_blocking(|| drop(connections)).await;
+    }
+
+    fn open(&self) -> rusqlite::Result<Connection> {
+        let connection =
+            Connection::open_with_flags(&self.path, self.settings.flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.execute_batch(self.settings.pragmas)?;
+        Ok(connection)
+    }
+}
