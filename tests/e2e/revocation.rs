@@ -16,6 +16,7 @@ on_both_stores!(
     a_new_authorization_revives_a_revoked_connection,
     deletion_revokes_and_erases_the_name_but_keeps_the_history,
     deletion_can_leave_the_grant_alive,
+    a_token_that_comes_late_to_a_deleted_connection_is_revoked,
 );
 
 async fn logout_takes_effect_here_and_then_at_the_provider(store: Store) {
@@ -168,4 +169,56 @@ async fn deletion_can_leave_the_grant_alive(store: Store) {
     kept.by_id().await_event("Erased").await;
     kept.get("").await.problem(404, "not_found");
     assert!(!kept.grant.record().revoked);
+}
+
+async fn a_token_that_comes_late_to_a_deleted_connection_is_revoked(store: Store) {
+    let mut cluster = Setup::on(store).short_deadline().start().await;
+    // Only the connection's own `params`, which deletion erases, say where to revoke.
+    cluster.nodes[0].reload(|config| config.replace("/revoke", "/{route}")).await;
+    let mail = cluster.authorize("mail").with("params", json!({ "route": "revoke" })).create().await;
+    let (_caller, gate) = mail.refresh_in_flight().await;
+
+    mail.delete("").await.expect(204);
+    mail.by_id().await_event("ProviderRevocation").await;
+    mail.by_id().await_event("Uncertain").await;
+    gate.release();
+
+    until("the late token to be revoked", async || mail.grant.record().surrendered == [0, 1]).await;
+}
+
+#[tokio::test]
+async fn a_deleted_connection_stops_waiting_for_the_answer_to_a_killed_node() {
+    let mut cluster = Cluster::start(Store::Sqlite).await;
+    let mail = cluster.connect("mail").await;
+    let (_caller, _gate) = mail.refresh_in_flight().await;
+    mail.delete("").await.expect(204);
+    let erased = mail.by_id();
+    erased.await_event("ProviderRevocation").await;
+
+    cluster.nodes[0].home.shift_clock(10).await;
+    cluster.nodes[0].restart().await;
+
+    assert_eq!(erased.await_event("LateAnswer").await["cause"], "no_answer");
+    assert_eq!(mail.grant.record().presented, [1, 0]);
+}
+
+#[tokio::test]
+async fn a_revocation_waits_for_the_client_id_that_the_grant_was_issued_to() {
+    let mut cluster = Cluster::start(Store::Sqlite).await;
+    let mail = cluster.connect("mail").await;
+    let issued_to = cluster.provider.behaviour().client_id;
+    // A provider may confirm another client's revocation, and revoke nothing.
+    let mut switch = async |from: &str, to: &str| {
+        cluster.provider.behave(|provider| provider.client_id = to.into());
+        cluster.nodes[0].reload(|config| config.replace(&format!("{from:?}"), &format!("{to:?}"))).await;
+    };
+    switch(&issued_to, "another").await;
+
+    mail.revoke().await.expect(200);
+
+    assert_eq!(mail.await_event("ProviderRevocation").await["outcome"], "pending");
+    assert!(mail.grant.record().surrendered.is_empty());
+    switch("another", &issued_to).await;
+    mail.await_field("provider_revocation", "confirmed").await;
+    assert_eq!(mail.grant.record().surrendered, [0]);
 }

@@ -1,24 +1,15 @@
 //! A node whose wall clock is ten minutes off goes by the database's.
 
-use std::process::Command;
-
 use chrono::DateTime;
 
 use super::await_token;
-use crate::support::{Api, Cluster, Process, Setup, Store};
+use crate::support::{Api, Cluster, Setup, Store};
 
 /// Two nodes, of which the second is this many minutes ahead.
 async fn skewed(minutes: i64) -> Cluster {
-    // The `faketime` command would stand between the node and our signals, so only its library is used.
-    let mut command = Command::new("faketime");
-    let library = Process::spawn(command.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"])).exit().await;
-
     let mut cluster = Setup::on(Store::Postgres).nodes(2).short_caller_wait().start().await;
-    let node = &mut cluster.nodes[1];
-    node.home.set("LD_PRELOAD", library.succeeded().trim());
-    node.home.set("FAKETIME", &format!("{minutes:+}m"));
-    node.home.set("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-    node.restart().await;
+    cluster.nodes[1].home.shift_clock(minutes).await;
+    cluster.nodes[1].restart().await;
 
     let skew = wall_clock(cluster.api_at(1)).await - wall_clock(cluster.api()).await;
     assert!((skew - minutes * 60).abs() < 60, "the clocks are {skew} s apart");

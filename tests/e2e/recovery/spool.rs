@@ -48,3 +48,24 @@ async fn a_token_survives_sigkill_while_the_database_is_away() {
     cluster.nodes[0].restart().await;
     mail.assert_survived(3).await;
 }
+
+#[tokio::test]
+async fn a_stop_ends_without_the_database_and_loses_nothing() {
+    let mut postgres = Postgres::start().await;
+    let mut cluster = Setup::on_server(&postgres).short_caller_wait().start().await;
+    let (answered, unsent) = (cluster.connect("answered").await, cluster.connect("unsent").await);
+    let (_caller, gate) = answered.refresh_in_flight().await;
+    // The crash leaves one attempt with a token to save, and one unsure whether it has its lease.
+    let mut lock = postgres.lock("events").await;
+    let _caller = unsent.refresh().spawn();
+    until("the lease's commit", async || lock.holds_up("append").await).await;
+    postgres.crash().await;
+    gate.release();
+
+    cluster.nodes[0].terminate().await;
+
+    postgres.recover().await;
+    cluster.nodes[0].restart().await;
+    answered.assert_survived(2).await;
+    unsent.assert_survived(1).await;
+}

@@ -1,5 +1,6 @@
 use std::{
     fs,
+    os::unix::fs::MetadataExt,
     sync::atomic::{AtomicBool, Ordering},
 };
 
@@ -13,8 +14,8 @@ use crate::support::{Cluster, MASTER_KEY, Process, Setup, Store, until};
 on_both_stores!(the_master_key_is_rotated_under_load_through_a_crash);
 
 /// Nodes that read one master key file.
-async fn start(store: Store) -> (Cluster, String) {
-    let mut cluster = Setup::on(store).nodes(2).start().await;
+async fn start(setup: Setup) -> (Cluster, String) {
+    let mut cluster = setup.start().await;
     let file = cluster.nodes[0].home.path("master.key").display().to_string();
     fs::write(&file, BASE64_STANDARD.encode(MASTER_KEY)).unwrap();
     for node in &mut cluster.nodes {
@@ -25,8 +26,15 @@ async fn start(store: Store) -> (Cluster, String) {
     (cluster, file)
 }
 
+/// Returns when the new key is in force, and `rekey` is giving the nodes time to take it up.
+async fn begin_rekey(cluster: &Cluster) -> Process {
+    let rekey = Process::spawn(&mut cluster.nodes[0].home.command(&["rekey", "--generate"]));
+    cluster.api().list_of(1, "/v1/events?type=Rekeyed").await;
+    rekey
+}
+
 async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
-    let (mut cluster, file) = start(store).await;
+    let (mut cluster, file) = start(Setup::on(store).nodes(2)).await;
     let connections =
         join_all((0..40).map(async |number| cluster.connect(&format!("c{number}")).await)).await;
     let service = cluster.api().as_role("default", "service").await;
@@ -70,4 +78,19 @@ async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
     }
     cluster.authorize("other").with("refresh_token", spent).put().await.problem(409, "token_already_spent");
     assert_eq!(cluster.provider.totals().replays, 0);
+}
+
+/// A program that finds no other's lock may delete the log as it leaves, and what is written to that later is lost.
+#[tokio::test]
+async fn rekey_keeps_its_lock_on_sqlite_s_file_when_it_opens_it_again() {
+    let (cluster, _) = start(Setup::on(Store::Sqlite)).await;
+    let file = fs::metadata(cluster.nodes[0].home.path("data/token-ledger/ledger.db")).unwrap();
+
+    let mut rekey = begin_rekey(&cluster).await;
+    rekey.pause();
+
+    let (holder, inode) = (format!(" {} ", rekey.pid()), format!(":{} ", file.ino()));
+    let locks = fs::read_to_string("/proc/locks").unwrap();
+    assert!(locks.lines().any(|lock| lock.contains(&holder) && lock.contains(&inode)), "{locks}");
+    rekey.stop(Signal::SIGCONT).await.succeeded();
 }

@@ -3,7 +3,9 @@ use std::{fs, path::Path, process::Command};
 use sandbox::{Behaviour, Reuse};
 use serde_json::Value;
 
-use crate::support::{Cluster, Connection, Home, Node, Postgres, Process, Setup, Store, eventually};
+use crate::support::{
+    Cluster, Connection, Home, Node, Postgres, Process, Setup, Store, eventually, text, until,
+};
 
 on_both_stores!(
     after_a_restore_the_provider_sees_no_replay,
@@ -186,6 +188,61 @@ async fn running_nodes_notice_a_failover_to_a_replica_that_lagged_and_keep_what_
     rotated.refresh().await.problem(409, "outcome_uncertain");
     in_flight.assert_survived(2).await;
     assert_eq!(cluster.provider.totals().replays, 0);
+}
+
+#[tokio::test]
+async fn a_key_s_removal_that_a_failover_cuts_short_is_made_again() {
+    let mut postgres = Postgres::start().await;
+    let (primary, replica) = (postgres.dir().join("data"), postgres.dir().join("replica"));
+    let cluster = Setup::on_server(&postgres).start().await;
+    let key = cluster.api().make_key("default", "auditor").await.expect(201);
+    postgres.crash().await;
+    copy(&primary, &replica).await;
+    postgres.recover().await;
+    // The removal will rest on this event, which the replica lacks.
+    let lost = cluster.authorize("lost");
+    until("a commit", async || lost.put().await.status < 300).await;
+    let mut lock = postgres.lock("events").await;
+    let removal = cluster.api().delete(&format!("/v1/keys/{}", text(&key["id"]))).spawn();
+    until("the removal's commit", async || lock.holds_up("append").await).await;
+
+    postgres.crash().await;
+    fs::rename(&primary, postgres.dir().join("failed")).unwrap();
+    fs::rename(&replica, &primary).unwrap();
+    postgres.recover().await;
+
+    removal.reply().await.expect(204);
+    cluster.api().with_key(text(&key["key"])).get("/v1/incidents").await.expect(401);
+}
+
+#[tokio::test]
+async fn a_spooled_token_that_a_restore_took_out_of_the_ledger_comes_back_in_doubt() {
+    let mut postgres = Postgres::start().await;
+    let mut cluster = Setup::on_server(&postgres).start().await;
+    let mail = cluster.connect("mail").await;
+    let node = &mut cluster.nodes[0];
+    let (spool, leftover) = (node.home.path("data/token-ledger/spool"), node.home.path("leftover"));
+    back_up(&node.home).await;
+    let (_caller, gate) = mail.refresh_in_flight().await;
+    postgres.crash().await;
+    gate.release();
+    node.process.announced("spooled an outcome").await;
+    node.kill().await;
+    let spooled = mail.grant.tokens();
+    // As if a crash had left the file behind after its save. Its token is then spent.
+    copy(&spool, &leftover).await;
+    postgres.recover().await;
+    node.restart().await;
+    mail.assert_survived(2).await;
+
+    restore(node).await;
+    copy(&leftover, &spool).await;
+    node.restart().await;
+    node.home.run(&["recover"]).await.succeeded();
+
+    assert_eq!(mail.token().await.expect(200)["access_token"], spooled.access_token);
+    mail.refresh().await.problem(409, "outcome_uncertain");
+    assert_eq!(mail.grant.record().presented, [1, 1, 0]);
 }
 
 #[tokio::test]

@@ -43,6 +43,16 @@ impl Home {
         self.environment.remove(variable);
     }
 
+    /// Sets the wall clock of whatever is started from here this many minutes ahead.
+    pub async fn shift_clock(&mut self, minutes: i64) {
+        // The `faketime` command would stand between a node and our signals, so only its library is used.
+        let mut command = Command::new("faketime");
+        let library = Process::spawn(command.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"])).exit().await;
+        self.set("LD_PRELOAD", library.succeeded().trim());
+        self.set("FAKETIME", &format!("{minutes:+}m"));
+        self.set("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    }
+
     pub fn path(&self, relative: &str) -> PathBuf {
         self.dir.path().join(relative)
     }

@@ -47,12 +47,33 @@ impl Postgres {
         self.dir.path()
     }
 
+    /// Makes every write to the table wait, until the lock is dropped. Reads go on.
+    pub async fn lock(&self, table: &str) -> Lock {
+        let mut connection = PgConnection::connect(&self.url()).await.unwrap();
+        let lock = AssertSqlSafe(format!("BEGIN; LOCK {table} IN EXCLUSIVE MODE"));
+        sqlx::raw_sql(lock).execute(&mut connection).await.unwrap();
+        Lock(connection)
+    }
+
     pub async fn crash(&mut self) {
         self.process.stop(CRASH).await;
     }
 
     pub async fn recover(&mut self) {
         self.process = launch(self.dir.path(), self.port).await;
+    }
+}
+
+pub struct Lock(PgConnection);
+
+impl Lock {
+    /// Whether a statement with this word in it is waiting.
+    pub async fn holds_up(&mut self, word: &str) -> bool {
+        // A transaction would otherwise go on seeing the activity that it first saw.
+        sqlx::raw_sql("SELECT pg_stat_clear_snapshot()").execute(&mut self.0).await.unwrap();
+        let waiting = "SELECT EXISTS (SELECT FROM pg_stat_activity
+                       WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid)) AND strpos(query, $1) > 0)";
+        sqlx::query_scalar(waiting).bind(word).fetch_one(&mut self.0).await.unwrap()
     }
 }
 

@@ -83,8 +83,10 @@ impl Process {
 
     /// Returns once every thread has stopped: on a busy machine, some run on well after the signal is sent.
     pub fn pause(&mut self) {
-        self.signal(Signal::SIGSTOP);
-        waitpid(self.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+        if self.is_running() {
+            kill(self.pid(), Signal::SIGSTOP).unwrap();
+            waitpid(self.pid(), Some(WaitPidFlag::WUNTRACED)).unwrap();
+        }
     }
 
     pub async fn exit(&mut self) -> Output {
