@@ -1,4 +1,5 @@
 use rand::{RngExt, rngs::StdRng};
+use sandbox::Gate;
 use tokio::time::sleep;
 
 use super::{LONGEST_PAUSE, NODES, link::Link};
@@ -25,8 +26,8 @@ impl Saboteur {
         Self { cluster, nats, killed: Vec::new(), postgres, links }
     }
 
-    /// Causes each kind of fault in turn, for a random time, and mends it.
-    pub async fn strike(&mut self, number: u64, random: &mut StdRng) {
+    /// Causes each kind of fault in turn, for a random time, and mends it. The `replies` come in the midst of it.
+    pub async fn strike(&mut self, number: u64, replies: Gate, random: &mut StdRng) {
         let victim = random.random_range(0..NODES);
         let (node, link) = (&mut self.cluster.nodes[victim], &self.links[victim]);
         // Mostly short, but at times past the lease.
@@ -35,24 +36,30 @@ impl Saboteur {
             0 => {
                 let id = node.process.announced("this node is ").await;
                 self.killed.push(id.trim().to_owned());
+                node.kill().await;
+                replies.release();
                 node.restart().await;
             }
             1 => {
                 node.pause();
+                replies.release();
                 sleep(duration).await;
                 node.wake();
             }
             2 => {
                 link.set_cut(true);
+                replies.release();
                 sleep(duration).await;
                 link.set_cut(false);
             }
             3 => {
                 self.postgres.crash().await;
+                replies.release();
                 self.postgres.recover().await;
             }
             _ => {
                 self.nats.stop().await;
+                replies.release();
                 sleep(duration).await;
                 self.nats.resume().await;
             }

@@ -5,13 +5,16 @@ use std::{
 };
 
 use rand::{RngExt, rngs::StdRng};
-use sandbox::Fault;
+use sandbox::{Fault, Gate, Provider};
 
 use super::Upstream;
 use crate::support::{Api, Connection, Request, until};
 
 const CONNECTIONS: usize = 48;
 const LOST_REPLIES: f64 = 0.002;
+const HELD_REPLIES: usize = 12;
+/// Well inside an attempt's deadline.
+const LONGEST_HOLD: Duration = Duration::from_millis(500);
 
 pub struct Load<'a> {
     pub upstreams: &'a [Upstream],
@@ -48,6 +51,18 @@ impl<'a> Load<'a> {
                 return;
             }
         }
+    }
+
+    /// Has the providers rotate some tokens and keep their replies at the gate, for a fault to meet.
+    pub async fn hold_replies(&self) -> Gate {
+        let gate = Gate::default();
+        let providers = || self.upstreams.iter().map(|upstream| &upstream.provider);
+        providers().for_each(|provider| provider.fail_always(Fault::HoldReply(gate.clone())));
+        let enough = until("replies to hold", async || gate.arrivals() >= HELD_REPLIES);
+        // Breakers that an earlier fault opened may let fewer through.
+        let _ = tokio::time::timeout(LONGEST_HOLD, enough).await;
+        providers().for_each(Provider::heal);
+        gate
     }
 
     pub async fn call_until(&self, is_over: &Cell<bool>, mut random: StdRng) {

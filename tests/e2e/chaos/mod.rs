@@ -67,7 +67,7 @@ async fn the_guarantees_hold_through_crashes_pauses_and_cut_links() {
         let mut random = StdRng::seed_from_u64(seed);
         for fault in 0..faults {
             load.await_rotations(rotations * fault / faults + 1).await;
-            saboteur.strike(fault, &mut random).await;
+            saboteur.strike(fault, load.hold_replies().await, &mut random).await;
         }
         load.await_rotations(rotations).await;
         is_over.set(true);

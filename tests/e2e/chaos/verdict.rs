@@ -66,6 +66,10 @@ async fn judge_connection(tracked: &Tracked, saboteur: &Saboteur, tally: &mut Ta
     let (shown, events) = (connection.show().await, connection.events().await);
     match text(&shown["status"]) {
         "uncertain" => {
+            assert!(
+                ["strict", "refused"].contains(&tracked.upstream),
+                "its contract has a way back: {shown}"
+            );
             // It may have had others, from doubts that it recovered from.
             let open =
                 format!("/v1/incidents?connection_id={}&kind=outcome_uncertain&status=open", connection.id);

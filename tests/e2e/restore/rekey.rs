@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use crate::support::{Cluster, MASTER_KEY, Process, Setup, Store, until};
+use crate::support::{Cluster, Home, MASTER_KEY, Postgres, Process, Setup, Store, text, until};
 
 on_both_stores!(the_master_key_is_rotated_under_load_through_a_crash);
 
@@ -33,6 +33,12 @@ async fn begin_rekey(cluster: &Cluster) -> Process {
     rekey
 }
 
+/// Asserts that the ledger verifies, and gives the key that auditors know it by.
+async fn verified_public_key(home: &Home) -> String {
+    let report: Value = serde_json::from_str(&home.run(&["verify", "--json"]).await.succeeded()).unwrap();
+    text(&report["public_key"]).into()
+}
+
 async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
     let (mut cluster, file) = start(Setup::on(store).nodes(2)).await;
     let connections =
@@ -42,6 +48,7 @@ async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
     let spent = busy[0].grant.tokens().refresh_token;
     let sealed_by = async |index: usize| connections[index].show().await["sealing_key"].clone();
     let first_key = sealed_by(0).await;
+    let public_key = verified_public_key(&cluster.nodes[0].home).await;
 
     let is_done = AtomicBool::new(false);
     let load = join_all(busy.iter().enumerate().map(async |(turn, connection)| {
@@ -78,6 +85,7 @@ async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
     }
     cluster.authorize("other").with("refresh_token", spent).put().await.problem(409, "token_already_spent");
     assert_eq!(cluster.provider.totals().replays, 0);
+    assert_eq!(verified_public_key(&cluster.nodes[0].home).await, public_key);
 }
 
 /// A program that finds no other's lock may delete the log as it leaves, and what is written to that later is lost.
@@ -93,4 +101,23 @@ async fn rekey_keeps_its_lock_on_sqlite_s_file_when_it_opens_it_again() {
     let locks = fs::read_to_string("/proc/locks").unwrap();
     assert!(locks.lines().any(|lock| lock.contains(&holder) && lock.contains(&inode)), "{locks}");
     rekey.stop(Signal::SIGCONT).await.succeeded();
+}
+
+#[tokio::test]
+async fn a_token_that_arrives_while_its_row_is_being_sealed_anew_is_kept() {
+    let postgres = Postgres::start().await;
+    let (mut cluster, _) = start(Setup::on_server(&postgres)).await;
+    let mail = cluster.connect("mail").await;
+    let mut rekey = begin_rekey(&cluster).await;
+
+    // It has read the row, and is held up while it prepares the statement that writes it back.
+    let mut lock = postgres.lock("streams").await;
+    until("the row to be read", async || lock.holds_up("sealed").await || !rekey.is_running()).await;
+    rekey.pause();
+    drop(lock);
+    mail.assert_survived(1).await;
+    rekey.stop(Signal::SIGCONT).await.succeeded();
+
+    cluster.nodes[0].restart().await;
+    mail.assert_survived(2).await;
 }
