@@ -20,7 +20,7 @@ pub struct Options {
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
     /// How long each load lasts
-    #[arg(long, default_value_t = 5, value_parser = within(1, 300))]
+    #[arg(long, default_value_t = 10, value_parser = within(1, 300))]
     pub seconds: usize,
     #[arg(long, default_value_t = 64, value_parser = within(1, 90))]
     pub callers: usize,

@@ -65,7 +65,8 @@ impl Rig {
     pub async fn start(options: &Options, store: Store) -> Result<Self> {
         let postgres = if store == Store::Postgres { Some(Postgres::start().await?) } else { None };
         let (nats, provider) = (Nats::start().await?, Provider::start(Behaviour::default()).await?);
-        let [master_key, admin_key] = rand::random::<[[u8; 32]; 2]>().map(|key| BASE64_STANDARD.encode(key));
+        let master_key = BASE64_STANDARD.encode(rand::random::<[u8; 32]>());
+        let admin_key = format!("{:032x}", rand::random::<u128>());
         let mut environment = vec![
             ("TOKEN_LEDGER_MASTER_KEY", master_key),
             ("TOKEN_LEDGER_ADMIN_KEY", admin_key.clone()),
@@ -150,17 +151,10 @@ impl Rig {
 
     /// Waits for every projection to catch up, so that one load's work is not charged to the next.
     pub async fn settle(&self) -> Result<()> {
-        let (mut client, metrics) = (self.node.client().await?, self.request("GET", "/metrics", None));
-        // A projection that rests between passes still shows the lag of its last one.
-        let mut calm_polls = 0;
         eventually("the projections to catch up", Duration::from_millis(100), async || {
-            let lines = client.call(&metrics).await?.ok()?.lines();
-            let lags: Vec<_> =
-                lines.filter(|line| line.starts_with("token_ledger_projection_lag_events")).collect();
-            // Just after a start there are none yet.
-            let is_calm = !lags.is_empty() && lags.iter().all(|lag| lag.ends_with(" 0"));
-            calm_polls = if is_calm { calm_polls + 1 } else { 0 };
-            Ok((calm_polls > 3).then_some(()))
+            let all = self.get("/v1/projections").await?;
+            let all = all["items"].as_array().context("the projections are not listed")?;
+            Ok(all.iter().all(|projection| projection["position"] == projection["head"]).then_some(()))
         })
         .await
     }

@@ -1,14 +1,20 @@
 //! How soon a server is ready, and what it uses while nobody calls.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tokio::time::sleep;
 
 use crate::{figure::Figure, options::Options, rig::Rig, usage};
 
+/// For this long after an event, a node still looks often for more.
+const WINDING_DOWN: Duration = Duration::from_secs(4);
+
 /// Of a node that has just started.
 pub async fn start(rig: &Rig, options: &Options) -> Result<Vec<Figure>> {
     let server = rig.node.process.id();
     rig.settle().await?;
+    sleep(WINDING_DOWN).await;
     let before = usage::cpu(server)?;
     sleep(options.duration()).await;
     let busy = (usage::cpu(server)? - before).div_duration_f64(options.duration());

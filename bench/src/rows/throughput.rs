@@ -25,7 +25,9 @@ pub async fn reads(mut rig: Rig, options: &Options, baseline: Option<Baseline>) 
 
 pub async fn refreshes(mut rig: Rig, options: &Options, baseline: Option<Baseline>) -> Result<Vec<Figure>> {
     let connections = rig.connect(options.connections).await?;
-    load::reads(&rig, &connections, Until::Rounds(1)).await?;
+    // The first rounds fill the cache and give the rows the room that they need for good.
+    load::refreshes(&rig, &connections, Until::Rounds(2)).await?;
+    rig.settle().await?;
     let (stored, cpu) = (rig.stored_bytes().await?, rig.cpu()?);
     let (outcome, feed) = load::refreshes(&rig, &connections, Until::Elapsed(options.duration())).await?;
     // What the projections still owe is part of the cost.
