@@ -5,6 +5,8 @@ metadata:
   name: token-ledger
 data:
   token-ledger.toml: |
+    # public_url = "https://tokens.example.com"
+    #
     # [providers.github]
     # preset = "github"
     # client_id = "Iv1.0123456789abcdef"
@@ -64,7 +66,7 @@ spec:
       containers:
         - name: token-ledger
           # Build the Dockerfile, push it to your registry, and name it here.
-          image: token-ledger:0.1.0
+          image: token-ledger:0.2.0
           ports:
             - {name: https, containerPort: 7420}
           envFrom:
