@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Args;
+use clap::{Args, builder::BoolishValueParser};
 use ledger::{Tenant, Token};
 use refresher::provider::is_loopback;
 use reqwest::{Certificate, Method, RequestBuilder, Response, redirect::Policy};
@@ -15,10 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use crate::{
-    credentials,
-    settings::{DEFAULT_ADDRESS, DataDir},
-};
+use crate::{credentials, listening::DEFAULT_ADDRESS, settings::DataDir};
 
 /// Far beyond the server's own limit on a request.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -34,6 +31,9 @@ pub struct Remote {
     /// Trust the certificate authorities in this PEM file, in place of the system's
     #[arg(long, env = "TOKEN_LEDGER_CA_FILE", value_name = "FILE", global = true)]
     ca_file: Option<PathBuf>,
+    /// Send the key and any tokens unencrypted to another machine
+    #[arg(long, env = "TOKEN_LEDGER_ALLOW_PLAIN_HTTP", global = true, value_parser = BoolishValueParser::new())]
+    allow_plain_http: bool,
     #[command(flatten)]
     data_dir: DataDir,
 }
@@ -56,6 +56,10 @@ impl Remote {
         let key = key.context(
             "no API key: set TOKEN_LEDGER_API_KEY, or start a local server with `token-ledger serve`",
         )?;
+        ensure!(
+            url.scheme() != "http" || is_loopback(&url) || self.allow_plain_http,
+            "http:// would send the key unencrypted; use https://, or pass --allow-plain-http on a network that you trust"
+        );
         let roots = self.ca_file.as_deref().map(|file| {
             read_roots(file).with_context(|| format!("cannot use {} as --ca-file", file.display()))
         });
@@ -167,21 +171,33 @@ impl Client {
         query: &[(&str, Option<&str>)],
         limit: Option<usize>,
     ) -> Result<Vec<Value>> {
-        let (mut items, mut cursor) = (Vec::new(), None);
-        let limit = limit.unwrap_or(usize::MAX);
-        while items.len() < limit {
-            let size = (limit - items.len()).min(1000).to_string();
-            let page = self
-                .get(path, &[query, &[("limit", Some(&size)), ("cursor", cursor.as_deref())]].concat())
-                .await?;
-            let page: Page = serde_json::from_value(page)?;
-            items.extend(page.items);
-            cursor = page.next;
-            if cursor.is_none() {
-                break;
-            }
-        }
+        let mut items = Vec::new();
+        let keep = |item| {
+            items.push(item);
+            Ok(())
+        };
+        self.each(path, query, limit.unwrap_or(usize::MAX), keep).await?;
         Ok(items)
+    }
+
+    /// Holds one page at a time, and carries on past short and empty ones.
+    pub async fn each(
+        &self,
+        path: &[&str],
+        query: &[(&str, Option<&str>)],
+        mut limit: usize,
+        mut visit: impl FnMut(Value) -> Result<()>,
+    ) -> Result<()> {
+        let mut cursor = None;
+        while limit > 0 {
+            let size = limit.min(1000).to_string();
+            let query = [query, &[("limit", Some(&size)), ("cursor", cursor.as_deref())]].concat();
+            let page: Page = serde_json::from_value(self.get(path, &query).await?)?;
+            limit = if page.next.is_some() { limit.saturating_sub(page.items.len()) } else { 0 };
+            page.items.into_iter().try_for_each(&mut visit)?;
+            cursor = page.next;
+        }
+        Ok(())
     }
 }
 

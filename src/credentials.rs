@@ -8,12 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ledger::{Database, Keyring, MasterKey, Token};
-
 use tempfile::NamedTempFile;
 
-use crate::settings::{key_dir, make_private_dir};
+use crate::dirs::{key_dir, make_private_dir};
 
 const MASTER: Credential =
     Credential { variable: "TOKEN_LEDGER_MASTER_KEY", file: "master.key", what: "master key" };
@@ -103,7 +101,7 @@ pub fn existing_admin_key() -> Result<Option<(Token, Source)>> {
 }
 
 pub fn new_admin_key() -> Token {
-    format!("tl_admin_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).into()
+    format!("tl_admin_{}", Token::random().expose()).into()
 }
 
 /// Where a key was found.

@@ -7,7 +7,7 @@ use api::{Listener, Tls, TlsFiles};
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
-use crate::settings::DEFAULT_ADDRESS;
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
 
 /// For providers, the database, NATS, webhooks and files. Without them, a token could be neither saved nor spooled.
 const RESERVED_DESCRIPTORS: u64 = 2048;

@@ -6,6 +6,7 @@
 mod client;
 mod config;
 mod credentials;
+mod dirs;
 mod listening;
 mod logging;
 mod offline;

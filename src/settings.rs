@@ -1,23 +1,16 @@
 //! The flags and environment variables that say where things are.
 
-use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use directories::BaseDirs;
-use ledger::{Database, Ledger, Location};
+use ledger::{Database, Ledger, Location, Schema, audit::Audit};
 
 use crate::{
     config::{Config, ConfigFile},
-    credentials,
+    credentials, dirs,
     listening::Listening,
 };
-
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
 
 // All that a server is told.
 #[derive(Args)]
@@ -55,7 +48,7 @@ impl DataDir {
     pub fn path(&self) -> Result<PathBuf> {
         match &self.data_dir {
             Some(dir) => Ok(dir.clone()),
-            None => Ok(user_dirs()?.data_local_dir().join("token-ledger")),
+            None => dirs::data_dir(),
         }
     }
 
@@ -78,15 +71,33 @@ impl Storage {
     /// For a server, which makes the ledger if there is none.
     pub async fn open(&self) -> Result<Ledger> {
         let data_dir = self.data_dir.path()?;
-        make_private_dir(&data_dir)?;
+        dirs::make_private_dir(&data_dir)?;
         let ledger = unlock(Database::open(&self.location()?).await?).await?;
         ledger.consult_data_dir(&data_dir, true).await?;
         Ok(ledger)
     }
 
-    /// For a command that needs no server, and does not disturb one.
+    /// For a command that writes, needs no server and does not disturb one.
     pub async fn open_beside(&self) -> Result<Ledger> {
-        unlock(Database::open_beside(&self.location()?).await?).await
+        let database = Database::open_beside(&self.location()?).await?;
+        let is_current = database.schema().await? == Schema::Current;
+        ensure!(is_current, "this ledger is an older release's; upgrade its servers first");
+        unlock(database).await
+    }
+
+    /// The same for a restored backup, on which no server may start until it has been recovered.
+    pub async fn open_restored(&self) -> Result<Ledger> {
+        let database = Database::open_beside(&self.location()?).await?;
+        database.migrate().await?;
+        unlock(database).await
+    }
+
+    pub async fn open_audit(&self) -> Result<Audit> {
+        let database = Database::open_beside(&self.location()?).await?;
+        let (master_key, source) = credentials::master_key(&database).await?;
+        Audit::open(database, &master_key)
+            .await
+            .with_context(|| format!("cannot open the ledger with {source}"))
     }
 
     pub fn location(&self) -> Result<Location> {
@@ -105,23 +116,4 @@ impl Storage {
 async fn unlock(database: Database) -> Result<Ledger> {
     let (master_key, source) = credentials::master_key(&database).await?;
     Ledger::open(database, &master_key).await.with_context(|| format!("cannot open the ledger with {source}"))
-}
-
-/// Apart from the data, so that a backup of the one does not hold the keys to it.
-pub fn key_dir() -> Result<PathBuf> {
-    Ok(user_dirs()?.preference_dir().join("token-ledger"))
-}
-
-pub fn make_private_dir(dir: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
-        .with_context(|| format!("cannot create {}", dir.display()))
-}
-
-fn user_dirs() -> Result<BaseDirs> {
-    BaseDirs::new().context(
-        "this user has no home directory; set TOKEN_LEDGER_DATA_DIR, TOKEN_LEDGER_MASTER_KEY and TOKEN_LEDGER_ADMIN_KEY",
-    )
 }

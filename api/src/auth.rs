@@ -6,8 +6,7 @@ use axum::{
     extract::FromRequestParts,
     http::{HeaderMap, header, request::Parts},
 };
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use ledger::{Actor, ApiKey, KeyId, Role, Tenant, Timestamp, Token};
+use ledger::{Actor, ApiKey, KeyId, Role, Tenant, Token};
 use subtle::ConstantTimeEq;
 
 use crate::{
@@ -63,7 +62,7 @@ impl<const SERVICES: bool, const AUDITORS: bool> Caller<SERVICES, AUDITORS> {
         let is_genuine =
             app.ledger.keyring().fingerprint(&record.tenant, key).0.ct_eq(&record.state.fingerprint.0);
         let role = record.state.role.filter(|_| is_genuine.into()).ok_or_else(unknown)?;
-        if let Some(at) = expired_at(&record.state, app.ledger.now()) {
+        if let Some(at) = record.state.expired_at(app.ledger.now()) {
             return Err(Code::Unauthorized.because(format!("This API key expired at {at}.")));
         }
         let caller = Self { tenant: record.tenant.clone(), role, actor: Actor::Key(id) };
@@ -82,13 +81,9 @@ impl<const SERVICES: bool, const AUDITORS: bool> Caller<SERVICES, AUDITORS> {
     }
 }
 
-pub(crate) fn expired_at(key: &ApiKey, now: Timestamp) -> Option<Timestamp> {
-    key.expires_at.filter(|at| *at <= now)
-}
-
 /// A key names its own id, so checking one is a single lookup. The prefix lets secret scanners find it.
 pub(crate) fn new_key(id: KeyId) -> Token {
-    format!("tl_{id}.{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).into()
+    format!("tl_{id}.{}", Token::random().expose()).into()
 }
 
 fn id_in(key: &str) -> Option<KeyId> {

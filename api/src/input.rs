@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::{
     body::Bytes,
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::{StatusCode, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -81,6 +81,13 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
         let path = extract::Path::from_request_parts(parts, state).await;
         Ok(Self(path.map_err(|_| invalid("The name in the path is not percent-encoded UTF-8."))?.0))
     }
+}
+
+/// The values of the cookies of this name. Other applications on this host may have set some that are not text.
+pub(crate) fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
+    let pairs =
+        headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    pairs.filter_map(move |pair| str::from_utf8(pair).ok()?.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
 /// A person's own words. They are sealed, and erased with the connection.

@@ -142,7 +142,7 @@ impl IntoResponse for Problem {
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         if let Some(wait) = self.retry_after {
-            headers.insert(header::RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into());
+            headers.insert(header::RETRY_AFTER, retry_after(wait));
         }
         if self.code == Code::Overloaded {
             // Or callers who are turned away would keep the connections that others need.
@@ -153,4 +153,9 @@ impl IntoResponse for Problem {
         }
         response
     }
+}
+
+/// In whole seconds, and never none.
+pub(crate) fn retry_after(wait: Duration) -> HeaderValue {
+    (wait.as_secs_f64().ceil() as u64).max(1).into()
 }

@@ -43,6 +43,9 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::ConstraintViolation | ErrorCode::TooBig) => Self::Refused(error.to_string()),
+            None if error == rusqlite::Error::QueryReturnedNoRows => {
+                Self::Damaged("a row is missing".to_owned())
+            }
             _ => Self::Interrupted(error.to_string()),
         }
     }

@@ -178,11 +178,11 @@ impl Keyring {
     }
 
     /// An Ed25519 signature, which anyone can check with [`Self::public_key`].
-    pub fn sign(&self, message: &[u8]) -> Vec<u8> {
+    pub(crate) fn sign(&self, message: &[u8]) -> Vec<u8> {
         self.signing.sign(message).as_ref().to_vec()
     }
 
-    pub fn public_key(&self) -> &[u8] {
+    pub(crate) fn public_key(&self) -> &[u8] {
         self.signing.public_key().as_ref()
     }
 

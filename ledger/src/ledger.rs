@@ -2,7 +2,7 @@ mod bulk;
 
 use std::{
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -13,8 +13,9 @@ use tokio::{
 use uuid::Uuid;
 
 use crate::{
-    Aggregate, Connection, ConnectionId, Database, Draft, Keyring, MasterKey, Name, NodeId, Position, Record,
-    Sql, StoreError, Tenant, Timestamp,
+    Aggregate, Connection, ConnectionId, Cursor, Database, Draft, Keyring, MasterKey, Name, NodeId, Position,
+    Record, Sql, StoreError, Tenant, Timestamp,
+    bulk_run::BulkRun,
     cache::{Cache, Entry},
     clock::Clock,
     follower::{Follower, Waiter},
@@ -52,6 +53,7 @@ pub(crate) struct Shared {
     pub database: Database,
     pub clock: Clock,
     pub cache: Mutex<Cache>,
+    pub bulk_run: Mutex<BulkRun>,
     pub keyring: Keyring,
     pub sentinel: Sentinel,
     head: watch::Sender<Position>,
@@ -87,6 +89,7 @@ impl Ledger {
             clock: if database.is_postgres() { Clock::remote() } else { Clock::Local },
             database,
             cache: Mutex::new(Cache::new()),
+            bulk_run: Mutex::default(),
             keyring,
             sentinel: Sentinel::default(),
             head: watch::Sender::default(),
@@ -125,6 +128,19 @@ impl Ledger {
     /// The newest position that this node knows of.
     pub fn head(&self) -> watch::Receiver<Position> {
         self.0.shared.head.subscribe()
+    }
+
+    /// The head as the database has it now. What a node knows of can be gone since, after a failover, and whoever
+    /// read up to there would pass over the events that are yet to take those positions.
+    pub async fn confirmed_head(&self) -> Result<Cursor, StoreError> {
+        self.catch_up().await?;
+        Ok(self.0.shared.cache.lock().known())
+    }
+
+    /// Whether bulk work is going on, and nothing else has happened since a position.
+    pub fn has_only_bulk_after(&self, position: Position) -> bool {
+        let head = *self.0.shared.head.borrow();
+        self.0.shared.bulk_run.lock().covers(position, head, Instant::now())
     }
 
     /// Once this returns, reads see every commit that was acknowledged before it was called, on any node.

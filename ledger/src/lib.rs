@@ -7,9 +7,11 @@
 //! and snapshots must keep opening, so a new field needs a serde default.
 
 pub mod audit;
+mod bulk_run;
 mod cache;
 mod clock;
 mod connection;
+mod continuity;
 mod error;
 mod event;
 mod follower;
@@ -37,6 +39,7 @@ mod writer;
 
 pub use crate::{
     connection::*,
+    continuity::{Continuity, Halt},
     error::StoreError,
     event::*,
     health::ProviderHealth,
@@ -48,7 +51,6 @@ pub use crate::{
     master_key::MasterKey,
     names::{InvalidValue, Name, Owner, ProviderName, Tenant},
     record::{Aggregate, Claim, Draft, Record},
-    rewind::{Continuity, Halt},
     secrets::{Details, Fingerprint, Secrets, Token},
     store::{Database, Location, Row, Schema, Sql, Value},
     time::Timestamp,

@@ -10,59 +10,14 @@ use std::{
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Aggregate, Event, Ledger, Position, Record, Sql, StoreError, Tenant, Timestamp, Version, Witness,
+    Continuity, Event, Halt, Ledger, Position, Record, Sql, StoreError, Tenant, Timestamp, Witness,
     WitnessKind,
 };
 
 const PADDING_PER_COMMIT: i64 = 1000;
-
-/// The state of the ledger's own stream.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Continuity {
-    pub halt: Option<Halt>,
-    /// When the last rewind was recorded. What any witness saw before then is accounted for.
-    pub rewound_at: Option<Timestamp>,
-    pub sealing_key: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Halt {
-    /// A token that arrived after this is surely unspent.
-    pub since: Timestamp,
-    /// A witness saw an event that is gone, so nobody can vouch that nothing was lost.
-    pub is_proven: bool,
-}
-
-impl Aggregate for Continuity {
-    const KIND: &'static str = "ledger";
-    type Id = Uuid;
-
-    fn apply(&mut self, event: &Event, _: Version, at: Timestamp) {
-        match *event {
-            Event::Padding { halts: true } => self.halt = Some(Halt { since: at, is_proven: true }),
-            Event::RewindDetected { witness, .. } => {
-                let is_proof = !matches!(witness, WitnessKind::Backup | WitnessKind::Operator);
-                self.halt = Some(Halt {
-                    since: at,
-                    is_proven: is_proof || self.halt.is_some_and(|halt| halt.is_proven),
-                });
-                // After a mere suspicion, a witness that turns up is still news.
-                self.rewound_at = self.halt.filter(|halt| halt.is_proven).map(|_| at).or(self.rewound_at);
-            }
-            Event::RewindRecovered { doubted } => {
-                self.rewound_at =
-                    self.halt.take().filter(|_| doubted).map(|halt| halt.since).or(self.rewound_at);
-            }
-            Event::Rekeyed { sealing_key } => self.sealing_key = Some(sealing_key),
-            _ => {}
-        }
-    }
-}
 
 impl Ledger {
     pub async fn continuity(&self) -> Result<Arc<Record<Continuity>>, StoreError> {
@@ -149,6 +104,7 @@ impl Ledger {
         lost: Position,
         seen_at: Option<Timestamp>,
     ) -> Result<(), StoreError> {
+        let mut has_padded = false;
         loop {
             self.catch_up().await?;
             let record = self.continuity().await?;
@@ -157,14 +113,12 @@ impl Ledger {
                 .is_none_or(|(seen_at, recorded_at)| recorded_at < seen_at);
             let missing = lost.0 - self.shared().cache.lock().seen().position.0;
             let draft = record.draft(self.now());
+            // Another node, which had seen less, may have told it where this one's readers had already been.
+            let is_to_repeat = has_padded && record.state.halt.is_some();
             if missing > 0 {
-                self.commit(
-                    draft.with(
-                        (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_news }),
-                    ),
-                )
-                .await?;
-            } else if !is_news {
+                let padding = (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_news });
+                has_padded |= self.commit(draft.with(padding)).await?.is_some();
+            } else if !is_news && !is_to_repeat {
                 return Ok(());
             } else if self.commit(draft.with([Event::RewindDetected { witness, lost }])).await?.is_some() {
                 tracing::error!(%witness, %lost, "{}", StoreError::Rewound);

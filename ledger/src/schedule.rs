@@ -73,19 +73,19 @@ impl Ledger {
         row.map_or(Ok(String::new()), |row| row.get(0))
     }
 
-    /// Makes connections due no later than the given times, and records how far that work has come.
-    pub async fn bring_forward(
-        &self,
-        due: Vec<(ConnectionId, Timestamp)>,
-        basis: &str,
-    ) -> Result<(), StoreError> {
-        if !due.is_empty() {
-            let sql = Sql::new("WITH wanted (stream, at_ms) AS (")
-                .values(due.into_iter().map(|(id, due)| [id.into(), due.into()]))
-                .push(") UPDATE streams SET due_ms = at_ms FROM wanted WHERE id = stream AND (due_ms IS NULL OR due_ms > at_ms)");
-            self.database().write(sql.push(self.not_being_appended_to())).await?;
-        }
+    pub async fn set_schedule_basis(&self, basis: &str) -> Result<(), StoreError> {
         self.database().write(Sql::new("UPDATE schedule SET basis = ?").bind(basis)).await.map(drop)
+    }
+
+    /// Makes connections due no later than the given times.
+    pub async fn bring_forward(&self, due: Vec<(ConnectionId, Timestamp)>) -> Result<(), StoreError> {
+        if due.is_empty() {
+            return Ok(());
+        }
+        let sql = Sql::new("WITH wanted (stream, at_ms) AS (")
+            .values(due.into_iter().map(|(id, due)| [id.into(), due.into()]))
+            .push(") UPDATE streams SET due_ms = at_ms FROM wanted WHERE id = stream AND (due_ms IS NULL OR due_ms > at_ms)");
+        self.database().write(sql.push(self.not_being_appended_to())).await.map(drop)
     }
 
     /// A condition for an update of the streams in `wanted`. Waiting for a batch's row locks could deadlock with
@@ -93,7 +93,7 @@ impl Ledger {
     pub(crate) fn not_being_appended_to(&self) -> &'static str {
         match self.database().is_postgres() {
             true => {
-                "AND id IN (SELECT id FROM streams WHERE id IN (SELECT stream FROM wanted) FOR UPDATE SKIP LOCKED)"
+                "AND EXISTS (SELECT FROM streams free WHERE free.id = wanted.stream FOR UPDATE SKIP LOCKED)"
             }
             false => "",
         }

@@ -38,6 +38,11 @@ as_text!(Fingerprint);
 pub struct Token(Arc<SecretString>);
 
 impl Token {
+    /// 256 bits, in characters that need no escaping in a URL or a cookie.
+    pub fn random() -> Self {
+        BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()).into()
+    }
+
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }

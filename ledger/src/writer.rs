@@ -1,6 +1,6 @@
 //! Group commit: all the appends that are waiting go to the database as one batch, each with its own result.
 
-use std::{collections::HashSet, iter, sync::Arc};
+use std::{collections::HashSet, iter, sync::Arc, time::Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -13,13 +13,21 @@ use crate::{
 
 /// From each of the two queues.
 const MAX_BATCH: usize = 256;
+/// From the bulk queue, while no node commits anything else. A batch that large would keep a refresh waiting.
+const MAX_LONE_BULK: usize = 2000;
 
 pub(crate) struct Job {
     pub append: Arc<Append>,
-    /// The record that the append leads to, if that is to be cached.
+    /// The record that the append leads to, for the cache. Bulk work has none.
     pub result: Option<Entry>,
     /// Whether the append was accepted.
     pub reply: oneshot::Sender<Result<bool, StoreError>>,
+}
+
+impl Job {
+    fn is_bulk(&self) -> bool {
+        self.result.is_none()
+    }
 }
 
 pub(crate) struct Writer {
@@ -41,9 +49,10 @@ impl Writer {
                 else => return,
             };
             let mut waiting = vec![first];
-            for queue in [&mut prompt, &mut bulk] {
-                waiting.extend(iter::from_fn(|| queue.try_recv().ok()).take(MAX_BATCH));
-            }
+            waiting.extend(iter::from_fn(|| prompt.try_recv().ok()).take(MAX_BATCH));
+            let is_alone = waiting.iter().all(Job::is_bulk) && self.shared.bulk_run.lock().is_long();
+            let most = if is_alone { MAX_LONE_BULK } else { MAX_BATCH };
+            waiting.extend(iter::from_fn(|| bulk.try_recv().ok()).take(most));
             while let Some(batch) = self.next_batch(&mut waiting) {
                 match self.append(&batch).await {
                     // One bad append must not fail the others.
@@ -96,9 +105,9 @@ impl Writer {
     }
 
     fn update_cache(&self, batch: &[Job], appended: &Appended) {
-        let mut position = appended.before;
+        let (mut position, now) = (appended.before, Instant::now());
         let is_behind = self.shared.update_cache(|cache| {
-            for Job { append, result, .. } in batch {
+            for job @ Job { append, result, .. } in batch {
                 if !appended.accepted.contains(&append.stream.id) {
                     cache.outdate(append.stream.id, append.expected.next());
                     continue;
@@ -106,6 +115,9 @@ impl Writer {
                 for event in &append.events {
                     position = position.next();
                     let at = Cursor { position, event_id: event.id };
+                    if job.is_bulk() {
+                        self.shared.bulk_run.lock().add(position, now);
+                    }
                     cache.apply(Change { at, stream: event.stream, version: event.version });
                 }
                 if let Some(result) = result {

@@ -22,10 +22,5 @@ macro_rules! step {
     };
 }
 
-pub const STEPS: &[Step] = &[
-    step!(1, "ledger"),
-    step!(2, "projections"),
-    step!(3, "console"),
-    step!(4, "links"),
-    step!(5, "lean_view"),
-];
+pub const STEPS: &[Step] =
+    &[step!(1, "ledger"), step!(2, "projections"), step!(3, "console"), step!(4, "links"), step!(5, "speed")];

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use ledger::{Ledger, Position, Row, Sql, StoreError};
+use ledger::{Cursor, Ledger, Position, Row, Sql, StoreError};
 use tokio::time::{Instant, sleep};
 
 pub(crate) const LEASE: Duration = Duration::from_secs(3);
@@ -68,17 +68,20 @@ impl Checkpoint {
         rows.first().map(Self::from_row).transpose()
     }
 
-    /// Commits output and moves on, renewing the lease. False, if someone else has moved the checkpoint.
+    /// Commits output and moves on, renewing the lease. False, if someone else has moved the checkpoint, or if a
+    /// failover has taken away the `head` that the work was done under.
     pub async fn advance(
         self,
         ledger: &Ledger,
         name: &str,
         to: Self,
+        head: Cursor,
         output: Vec<Sql>,
     ) -> Result<bool, StoreError> {
         let guard = Sql::new(
             "UPDATE checkpoints SET position = ?, sequence = ?, holder = ?, held_until_ms = ?
-             WHERE name = ? AND edition = ? AND position = ?",
+             WHERE name = ? AND edition = ? AND position = ?
+               AND (? = 0 OR EXISTS (SELECT 1 FROM events e WHERE e.position = ? AND e.id = ?))",
         )
         .bind(to.position)
         .bind(to.sequence)
@@ -86,7 +89,10 @@ impl Checkpoint {
         .bind(ledger.now() + LEASE)
         .bind(name)
         .bind(self.edition)
-        .bind(self.position);
+        .bind(self.position)
+        .bind(head.position)
+        .bind(head.position)
+        .bind(head.event_id);
         ledger.database().write_guarded(guard, output).await
     }
 

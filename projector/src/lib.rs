@@ -79,7 +79,7 @@ impl Projector {
             stopping: CancellationToken::new(),
         };
         let (outbox, dispatcher) = alerts::start(ledger.clone(), projector.recipients.subscribe());
-        projector.run(view::View).await?;
+        projector.run(view::View::default()).await?;
         projector.run(incidents::Incidents).await?;
         projector.run(outcomes::Outcomes).await?;
         projector.run(outbox).await?;
@@ -141,8 +141,6 @@ impl ProjectionName {
         matches!(self, Self::View | Self::Incidents | Self::Outcomes)
     }
 }
-
-const ROWS_PER_STATEMENT: usize = ledger::Sql::FULL_ROWS;
 
 /// For this crate's own types, all of whose map keys are text.
 fn to_json(value: &impl serde::Serialize) -> String {

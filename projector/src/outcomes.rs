@@ -8,7 +8,7 @@ use std::{cmp::Ordering, collections::BTreeMap, iter::Sum, ops::Add, time::Durat
 use ledger::{Ledger, Position, ProviderName, Sql, StoreError, Tenant, Timestamp, Value, words};
 
 use crate::{
-    Error, ProjectionName, ROWS_PER_STATEMENT,
+    Error, ProjectionName,
     checkpoint::Checkpoint,
     rebuild::Table,
     runner::{Output, Projection},
@@ -120,7 +120,7 @@ impl Projection for Outcomes {
             }
         }
         let slots: Vec<_> = slots.into_iter().collect();
-        let statements = slots.chunks(ROWS_PER_STATEMENT).map(|slots| upsert(slots, from.edition));
+        let statements = slots.chunks(Sql::FULL_ROWS).map(|slots| upsert(slots, from.edition));
         Ok(Output::new(from.at(through), statements.collect()))
     }
 }

@@ -4,7 +4,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Ledger, Position, Sql, StoreError};
+use ledger::{Cursor, Ledger, Position, Sql, StoreError};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -39,7 +39,7 @@ pub(crate) async fn ask(ledger: &Ledger, name: ProjectionName) -> Result<(), Sto
 
 pub(crate) async fn attend(ledger: Ledger, asked: Arc<Notify>) {
     tokio::join!(
-        attend_to(&ledger, View, &asked),
+        attend_to(&ledger, View::default(), &asked),
         attend_to(&ledger, Incidents, &asked),
         attend_to(&ledger, Outcomes, &asked)
     );
@@ -63,10 +63,10 @@ async fn carry_on<T: Table>(ledger: &Ledger, table: &mut T) -> Result<(), Error>
     }
     let Some(mut new) = Checkpoint::take(ledger, &name).await? else { return Ok(()) };
     while Checkpoint::read(ledger, T::NAME.as_str()).await?.edition < new.edition {
-        let head = *ledger.head().borrow();
-        while new.position < head {
-            let output = table.project(ledger, new, pass_end(new, head)).await?;
-            if !new.advance(ledger, &name, output.reached, output.statements).await? {
+        let head = ledger.confirmed_head().await?;
+        while new.position < head.position {
+            let output = table.project(ledger, new, pass_end(new, head.position)).await?;
+            if !new.advance(ledger, &name, output.reached, head, output.statements).await? {
                 return Ok(());
             }
             new = output.reached;
@@ -77,7 +77,7 @@ async fn carry_on<T: Table>(ledger: &Ledger, table: &mut T) -> Result<(), Error>
     tracing::info!(projection = %T::NAME, "rebuilt");
     for sweep in T::SWEEPS {
         while !ledger.database().write(Sql::new(sweep).bind(new.edition)).await?.is_empty() {
-            if !new.advance(ledger, &name, new, Vec::new()).await? {
+            if !new.advance(ledger, &name, new, Cursor::default(), Vec::new()).await? {
                 return Ok(());
             }
         }

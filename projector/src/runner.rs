@@ -1,8 +1,8 @@
 //! Feeds a projection the ledger's events in order. An event that fails is retried, never skipped.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
-use ledger::{Ledger, Position, Sql, StoreError};
+use ledger::{Cursor, Ledger, Position, Sql, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,7 @@ const SHORTEST_REST: Duration = Duration::from_millis(5);
 /// How long progress may go unsaved when there is no output to commit with it. Each save is a durable commit.
 const SAVE_INTERVAL: Duration = Duration::from_millis(250);
 /// How soon a node tries again after a failure, or for a lease that another holds.
-pub(crate) const RECHECK: Duration = Duration::from_millis(500);
+const RECHECK: Duration = Duration::from_millis(500);
 /// How often an idle node looks whether a checkpoint was moved back or output was lost.
 const IDLE_CHECK: Duration = Duration::from_secs(1);
 
@@ -27,6 +27,8 @@ pub(crate) trait Projection: Send + Sync + 'static {
     const NAME: ProjectionName;
     /// Longer rests make larger and cheaper batches, and later output.
     const LONGEST_REST: Duration;
+    /// Whether it leaves the cores to an import, for as long as nothing else happens.
+    const GIVES_WAY_TO_BULK: bool = false;
 
     /// Takes in the events after `from`, up to `through` at most.
     fn project(
@@ -78,13 +80,15 @@ pub(crate) struct Runner<P> {
 /// A spell of holding the lease.
 struct Turn {
     reached: Checkpoint,
+    /// What `reached` rests on: the head as it was before the latest pass.
+    head: Cursor,
     saved: Checkpoint,
     saved_at: Instant,
 }
 
 /// Why a turn ended before its work did.
 enum Interruption {
-    /// Someone else moved the checkpoint, or the lease ran out.
+    /// Someone else moved the checkpoint, the lease ran out, or the ledger was rewound.
     Overtaken,
     Failed(Error),
 }
@@ -126,7 +130,9 @@ impl<P: Projection> Runner<P> {
             sleep(RECHECK).await;
             return Ok(());
         };
-        let result = self.work(Turn { reached: taken, saved: taken, saved_at: Instant::now() }).await;
+        let result = self
+            .work(Turn { reached: taken, head: Cursor::default(), saved: taken, saved_at: Instant::now() })
+            .await;
         if let Err(Interruption::Failed(_)) = result {
             // Another node may be better placed.
             self.release().await;
@@ -141,6 +147,7 @@ impl<P: Projection> Runner<P> {
         }
         loop {
             if self.has_work(turn.reached.position, SAVE_INTERVAL).await {
+                self.give_way(&mut turn).await?;
                 let started = Instant::now();
                 self.catch_up(&mut turn).await?;
                 let rest = (started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, P::LONGEST_REST);
@@ -155,7 +162,11 @@ impl<P: Projection> Runner<P> {
 
     /// Up to the head as it is now, or to where the projection has to wait for another.
     async fn catch_up(&mut self, turn: &mut Turn) -> Result<(), Interruption> {
-        let head = *self.ledger.head().borrow();
+        let earlier = mem::replace(&mut turn.head, self.ledger.confirmed_head().await?);
+        if turn.reached != turn.saved && !self.ledger.holds(earlier).await? {
+            return Err(Interruption::Overtaken);
+        }
+        let head = turn.head.position;
         while turn.reached.position < head {
             if turn.saved_at.elapsed() > LEASE {
                 return Err(Interruption::Overtaken);
@@ -174,20 +185,28 @@ impl<P: Projection> Runner<P> {
         Ok(())
     }
 
+    async fn give_way(&self, turn: &mut Turn) -> Result<(), Interruption> {
+        while P::GIVES_WAY_TO_BULK && self.ledger.has_only_bulk_after(turn.reached.position) {
+            self.rest(turn, SHORTEST_REST).await?;
+        }
+        Ok(())
+    }
+
     /// Keeps the lease meanwhile.
     async fn rest(&self, turn: &mut Turn, mut left: Duration) -> Result<(), Interruption> {
-        while left > RECHECK {
-            self.save(turn, Vec::new()).await?;
-            sleep(RECHECK).await;
-            left -= RECHECK;
+        while !left.is_zero() {
+            if turn.saved_at.elapsed() > RECHECK {
+                self.save(turn, Vec::new()).await?;
+            }
+            sleep(left.min(RECHECK)).await;
+            left = left.saturating_sub(RECHECK);
         }
-        sleep(left).await;
         Ok(())
     }
 
     async fn save(&self, turn: &mut Turn, output: Vec<Sql>) -> Result<(), Interruption> {
         let saved_at = Instant::now();
-        if !turn.saved.advance(&self.ledger, P::NAME.as_str(), turn.reached, output).await? {
+        if !turn.saved.advance(&self.ledger, P::NAME.as_str(), turn.reached, turn.head, output).await? {
             return Err(Interruption::Overtaken);
         }
         (turn.saved, turn.saved_at) = (turn.reached, saved_at);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{
-    Error, ProjectionName, ROWS_PER_STATEMENT,
+    Error, ProjectionName,
     checkpoint::Checkpoint,
     rebuild::Table,
     runner::{Output, Projection},
@@ -19,7 +19,27 @@ use crate::{
 const RELEVANT: &str = "(prior_status IS NOT NULL OR type IN ('Connected', 'Erased'))";
 const ERASED: &str = "erased";
 
-pub(crate) struct View;
+const MANY: usize = 8192;
+
+#[derive(Default)]
+pub(crate) struct View {
+    /// Authorizations in the passes since the last that had none.
+    arrivals: usize,
+}
+
+impl View {
+    /// Postgres would count an import's rows a minute later, and until then plan each list as if it had a dozen.
+    async fn note_arrivals(&mut self, ledger: &Ledger, count: usize) -> Result<(), StoreError> {
+        let before = self.arrivals / MANY;
+        self.arrivals = if count == 0 { 0 } else { self.arrivals + count };
+        let has_doubled = (self.arrivals / MANY).checked_ilog2() > before.checked_ilog2();
+        if has_doubled && ledger.database().is_postgres() {
+            let recount = "ANALYZE (SKIP_LOCKED) token_view (edition, tenant, status, provider), streams (kind, tenant)";
+            ledger.database().write(Sql::new(recount)).await?;
+        }
+        Ok(())
+    }
+}
 
 impl Table for View {
     const SWEEPS: &[&str] = &["DELETE FROM token_view WHERE (edition, tenant, id) IN
@@ -51,7 +71,8 @@ impl Projection for View {
             patches.insert(next.id, if let Some(patch) = patch { patch.then(next) } else { next });
         }
         let patches: Vec<_> = patches.into_values().filter(Patch::changes_anything).collect();
-        let statements = patches.chunks(ROWS_PER_STATEMENT).map(|patches| upsert(patches, from.edition));
+        self.note_arrivals(ledger, patches.iter().filter(|patch| patch.authorized.is_some()).count()).await?;
+        let statements = patches.chunks(Sql::FULL_ROWS).map(|patches| upsert(patches, from.edition));
         Ok(Output::new(from.at(through), statements.collect()))
     }
 }

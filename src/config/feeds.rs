@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use ledger::{Owner, Tenant, Token};
 use projector::{
     NatsCredentials, NatsSettings,
     alerts::{Endpoint, EndpointSettings, Recipients},
 };
-use refresher::provider::{Secret, SettingError, is_loopback, read_named_file};
+use refresher::provider::{Secret, SettingError, read_named_file, require_https};
 use serde::Deserialize;
 use toml::Value;
 use url::Url;
@@ -96,10 +96,7 @@ pub struct OwnerTable {
 impl OwnerTable {
     fn endpoint(self, dir: &Path) -> Result<Endpoint> {
         let url = Url::parse(self.webhook_url.expose()).context("webhook_url")?;
-        ensure!(
-            url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url),
-            "webhook_url: use https; plain http is only for loopback addresses"
-        );
+        require_https(&url).map_err(|rule| anyhow!("webhook_url: {rule}"))?;
         let secret = Secret {
             name: "webhook_secret",
             inline: self.webhook_secret,

@@ -1,14 +1,11 @@
-use std::{
-    fs::File,
-    path::{self, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use ledger::{Database, Schema};
+use ledger::Database;
 use serde_json::json;
-use tempfile::NamedTempFile;
 
+use super::new_file::NewFile;
 use crate::{output::Output, settings::Storage};
 
 #[derive(Args)]
@@ -23,19 +20,9 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self) -> Result<()> {
-        let file = path::absolute(&self.file)?;
-        ensure!(!file.exists(), "{} exists; choose a new name", file.display());
-        let dir = file.parent().unwrap_or(&file);
-        let copy =
-            NamedTempFile::new_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;
-
-        // As it is found, so that the backup before an upgrade suits the release that wrote it.
-        let database = Database::open_as_found(&self.storage.location()?).await?;
-        ensure!(database.schema().await? != Schema::Absent, "there is no ledger in this database");
-        database.back_up(copy.path()).await?;
-        let copy = copy.persist_noclobber(&file)?;
-        copy.sync_all()?;
-        File::open(dir)?.sync_all()?;
-        self.output.sheet(&json!({ "backup": file, "bytes": copy.metadata()?.len() }))
+        let copy = NewFile::begin(&self.file)?;
+        Database::open_beside(&self.storage.location()?).await?.back_up(copy.draft.path()).await?;
+        let file = copy.finish()?;
+        self.output.sheet(&json!({ "backup": file, "bytes": file.metadata()?.len() }))
     }
 }

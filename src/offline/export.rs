@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use clap::Args;
 use ledger::{Tenant, audit::ExportError};
 
-use super::verify::open_audit;
 use crate::{output::progress, settings::Storage};
 
 #[derive(Args)]
@@ -21,7 +20,7 @@ pub struct Export {
 
 impl Export {
     pub async fn run(self) -> Result<()> {
-        let audit = open_audit(&self.storage).await?;
+        let audit = self.storage.open_audit().await?;
         let unknown = match self.connection {
             Some(_) => "there is no such connection in that tenant; an erased one is known only by its id",
             None => "there is no such tenant",

@@ -1,8 +1,8 @@
 use std::{
     collections::HashSet,
-    fs::{self, File},
+    fs,
     io::{BufWriter, Write},
-    path::{self, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -15,8 +15,8 @@ use ledger::{
 };
 use refresher::handover;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
+use super::new_file::NewFile;
 use crate::{
     output::{Output, line, progress},
     settings::Storage,
@@ -71,11 +71,7 @@ impl Handover {
     pub async fn run(self) -> Result<()> {
         // All that can be wrong with the arguments shows before any connection is touched.
         let encryptor = encryptor(&self.recipients)?;
-        let path = path::absolute(&self.file)?;
-        ensure!(!path.exists(), "{} exists; choose a new name", path.display());
-        let dir = path.parent().unwrap_or(&path);
-        let file =
-            NamedTempFile::new_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;
+        let file = NewFile::begin(&self.file)?;
         let ledger = self.storage.open_beside().await?;
         ledger.consult_data_dir(&self.storage.data_dir.path()?, false).await?;
         ensure!(!ledger.is_halted().await?, StoreError::Rewound);
@@ -85,12 +81,12 @@ impl Handover {
             return self.output.sheet(&json!({ "would_hand_over": chosen.len() }));
         }
 
-        let mut sealed = encryptor.wrap_output(BufWriter::new(file))?;
+        let mut sealed = encryptor.wrap_output(BufWriter::new(file.draft.reopen()?))?;
         let finished = async {
             put_on_standby(&ledger, &chosen).await?;
             let left_out = self.write(&ledger, &chosen, &mut sealed).await?;
-            sealed.finish()?.into_inner()?.persist_noclobber(&path)?.sync_all()?;
-            File::open(dir)?.sync_all()?;
+            sealed.finish()?.flush()?;
+            file.finish()?;
             anyhow::Ok(left_out)
         };
         let left_out =

@@ -5,6 +5,7 @@ mod completions;
 mod doctor;
 mod export;
 mod handover;
+mod new_file;
 mod providers;
 mod recover;
 mod rekey;

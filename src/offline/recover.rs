@@ -32,7 +32,7 @@ pub struct Recover {
 impl Recover {
     pub async fn run(self) -> Result<()> {
         let providers = self.config.load()?.providers;
-        let ledger = self.storage.open_beside().await?;
+        let ledger = self.storage.open_restored().await?;
         ledger.consult_data_dir(&self.storage.data_dir.path()?, false).await?;
         if self.restored {
             ledger.declare_rewind(Position(self.past.unwrap_or(0))).await?;

@@ -6,15 +6,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use ledger::{
-    Database,
-    audit::{Audit, Checkpoint, ExportError, Fault, PublicKey, verify_export},
-};
+use ledger::audit::{Checkpoint, ExportError, Fault, PublicKey, verify_export};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    credentials,
     output::{Output, progress},
     settings::Storage,
 };
@@ -48,7 +44,7 @@ impl Verify {
         // Read first, so that the ledger is no older than any of them.
         let kept =
             self.checkpoint.iter().map(|file| read_checkpoints(file)).collect::<Result<Vec<_>>>()?.concat();
-        let (audit, kept_count) = (open_audit(&self.storage).await?, kept.len());
+        let (audit, kept_count) = (self.storage.open_audit().await?, kept.len());
         let bar = progress("Verifying", audit.size());
         let report = audit.verify(kept, |events| bar.inc(events)).await?;
         bar.finish_and_clear();
@@ -97,12 +93,6 @@ impl Verify {
             }
         }
     }
-}
-
-pub(super) async fn open_audit(storage: &Storage) -> Result<Audit> {
-    let database = Database::open_beside(&storage.location()?).await?;
-    let (master_key, source) = credentials::master_key(&database).await?;
-    Audit::open(database, &master_key).await.with_context(|| format!("cannot open the ledger with {source}"))
 }
 
 fn fault_as_json(Fault { position, problem, stream }: &Fault) -> Value {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{Client, Page, Remote},
-    output::{Output, text},
+    output::Output,
 };
 
 #[derive(Args)]
@@ -190,18 +190,4 @@ async fn resolve_many(
         if dry_run { "would get" } else { "get" }
     );
     output.list(&resolved, &["id", "name"])
-}
-
-pub fn show_events(events: &[Value], output: Output) -> Result<()> {
-    const DETAILS: [&str; 12] = [
-        "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active",
-        "note",
-    ];
-    let rows = events.iter().map(|event| {
-        let details = DETAILS.iter().filter(|field| !event[field].is_null());
-        let details: Vec<_> = details.map(|field| format!("{field}={}", text(&event[field]))).collect();
-        let columns = ["version", "at", "type", "generation", "status"].map(|field| text(&event[field]));
-        columns.into_iter().chain([details.join(" ")]).collect()
-    });
-    output.table(events, &["version", "at", "event", "generation", "status", "details"], rows)
 }

@@ -14,8 +14,6 @@ mod watch;
 use anyhow::Result;
 use clap::Subcommand;
 
-pub use self::connections::show_events;
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Print a connection's access token, refreshing if needed

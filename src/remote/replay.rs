@@ -4,11 +4,9 @@ use ledger::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    client::{Client, Page, Remote},
+    client::{Client, Remote},
     output::{Output, line, text},
 };
-
-const PAGE_SIZE: usize = 1000;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -98,29 +96,18 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    /// Holds one page at a time, and carries on past short and empty ones.
     async fn print(&self, path: &[&str], query: &[(&str, Option<&str>)], columns: &[Column]) -> Result<()> {
-        let (mut shown, mut cursor) = (0, None);
-        while shown < self.limit {
-            let size = (self.limit - shown).min(PAGE_SIZE).to_string();
-            let query = [query, &[("limit", Some(&size)), ("cursor", cursor.as_deref())]].concat();
-            let page: Page = serde_json::from_value(self.client.get(path, &query).await?)?;
-            for event in &page.items {
-                match (self.output.json, shown) {
-                    (true, 0) => line(format_args!("[{event}"))?,
-                    (true, _) => line(format_args!(",{event}"))?,
-                    (false, 0) => {
-                        line(row(columns, |column| column.0.into()) + "\n" + &told(event, columns))?
-                    }
-                    (false, _) => line(told(event, columns))?,
-                }
-                shown += 1;
+        let mut shown = 0;
+        let show = |event| {
+            shown += 1;
+            match (self.output.json, shown) {
+                (true, 1) => line(format_args!("[{event}")),
+                (true, _) => line(format_args!(",{event}")),
+                (false, 1) => line(row(columns, |column| column.0.into()) + "\n" + &told(&event, columns)),
+                (false, _) => line(told(&event, columns)),
             }
-            cursor = page.next;
-            if cursor.is_none() {
-                break;
-            }
-        }
+        };
+        self.client.each(path, query, self.limit, show).await?;
         match (self.output.json, shown) {
             (true, 0) => line("[]"),
             (true, _) => line("]"),

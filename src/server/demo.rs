@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use ledger::{Database, Ledger, Location, MasterKey};
 use reqwest::Method;
 use sandbox::{Behaviour, Fault, Grant, Provider, Reuse};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -20,7 +20,6 @@ use crate::{
     config::Config,
     credentials, logging,
     output::{Output, line, text},
-    remote::show_events,
 };
 
 const CALLERS: usize = 100;
@@ -170,6 +169,20 @@ Sign in there with the key below. In another terminal, try:\n
     }
 
     async fn show_events(&self, name: &str) -> Result<()> {
-        show_events(&self.client.list(&["connections", name, "events"], &[], None).await?, Output::default())
+        print_events(&self.client.list(&["connections", name, "events"], &[], None).await?)
     }
+}
+
+fn print_events(events: &[Value]) -> Result<()> {
+    const DETAILS: [&str; 12] = [
+        "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active",
+        "note",
+    ];
+    let rows = events.iter().map(|event| {
+        let details = DETAILS.iter().filter(|field| !event[field].is_null());
+        let details: Vec<_> = details.map(|field| format!("{field}={}", text(&event[field]))).collect();
+        let columns = ["version", "at", "type", "generation", "status"].map(|field| text(&event[field]));
+        columns.into_iter().chain([details.join(" ")]).collect()
+    });
+    Output::default().table(events, &["version", "at", "event", "generation", "status", "details"], rows)
 }

@@ -21,6 +21,7 @@ use crate::config::Config;
 pub struct Server {
     /// As reached from this machine.
     pub url: String,
+    listening_at: String,
     ledger: Ledger,
     refresher: Arc<Refresher>,
     projector: Arc<Projector>,
@@ -45,13 +46,16 @@ impl Server {
         let metrics = record_metrics()?;
         let nats = Some(config.nats).filter(|nats| !nats.url.expose().is_empty());
         let projector = Arc::new(Projector::start(ledger.clone(), nats, config.recipients).await?);
-        let spool = data_dir.join("spool");
-        let refresher = Refresher::start(ledger.clone(), config.providers, &spool).await;
-        let refresher = refresher.with_context(|| format!("cannot use the spool in {}", spool.display()))?;
+
+        let refresher = Refresher::start(ledger.clone(), config.providers, data_dir).await;
+        let refresher =
+            refresher.with_context(|| format!("cannot use the spool in {}", data_dir.display()))?;
 
         let scheme = if listener.tls.is_some() { "https" } else { "http" };
-        let url = format!("{scheme}://{}", reachable(listener.socket.local_addr()?));
-        let consent = watch::Sender::new(config.consent.or_listening_at(&url));
+        let address = listener.socket.local_addr()?;
+        let (url, listening_at) =
+            (format!("{scheme}://{}", reachable(address)), format!("{scheme}://{address}"));
+        let consent = watch::Sender::new(config.consent.or_listening_at(&listening_at));
         let stopping = CancellationToken::new();
         let app = api::App {
             ledger: ledger.clone(),
@@ -66,6 +70,7 @@ impl Server {
         };
         Ok(Self {
             url,
+            listening_at,
             checkpointer: Checkpointer::start(ledger.clone()),
             ledger,
             refresher,
@@ -78,7 +83,7 @@ impl Server {
 
     pub fn reload(&self, config: Config) {
         self.refresher.set_providers(config.providers);
-        self.consent.send_replace(config.consent.or_listening_at(&self.url));
+        self.consent.send_replace(config.consent.or_listening_at(&self.listening_at));
         self.projector.set_recipients(config.recipients);
     }
 

@@ -89,3 +89,14 @@ async fn a_failure_is_a_message_and_a_non_zero_exit() {
     cluster.nodes[0].terminate().await;
     shell.run(&["connections", "list"]).await.failed_naming(&[&cluster.nodes[0].url()]);
 }
+
+#[tokio::test]
+async fn no_key_goes_to_another_machine_unencrypted_by_default() {
+    let (cluster, mut home) = (Cluster::start(Store::Sqlite).await, Home::empty());
+    home.set("TOKEN_LEDGER_API_KEY", ADMIN_KEY);
+    // This reaches the node, and is no loopback address by its spelling.
+    home.set("TOKEN_LEDGER_URL", &cluster.nodes[0].url().replace("127.0.0.1", "0.0.0.0"));
+
+    home.run(&["connections", "list"]).await.failed_naming(&["--allow-plain-http"]);
+    home.run(&["connections", "list", "--allow-plain-http"]).await.succeeded();
+}

@@ -8,7 +8,7 @@ use axum::{
     extract::State,
     response::{Redirect, Response},
 };
-use ledger::{Connection, Name, Sql, StoreError};
+use ledger::{Name, StoreError};
 use projector::incidents::{Incident, Step};
 
 use super::{
@@ -47,14 +47,8 @@ pub(super) async fn list(
 }
 
 pub(super) async fn with_names(app: &App, incidents: Vec<Incident>) -> Result<Vec<Named>, StoreError> {
-    let ids: Vec<_> =
-        incidents.iter().filter_map(|incident| Some([incident.connection_id?.into()])).collect();
-    let records = match ids.is_empty() {
-        true => Vec::new(),
-        false => {
-            app.ledger.scan::<Connection>(|sql: Sql| sql.push("AND id IN (").values(ids).push(")")).await?
-        }
-    };
+    let ids: Vec<_> = incidents.iter().filter_map(|incident| incident.connection_id).collect();
+    let records = app.ledger.get_all(&ids).await?;
     let names: HashMap<_, _> =
         records.into_iter().filter_map(|record| Some((record.id, record.name?))).collect();
     let named = |incident: Incident| {

@@ -4,16 +4,16 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::FromRequestParts,
-    http::{HeaderMap, Method, header, request::Parts},
+    http::{HeaderMap, Method, request::Parts},
     response::{IntoResponse, Response},
 };
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use ledger::{Actor, ApiKey, Fingerprint, Role, Sql, StoreError, Tenant};
+use ledger::{Actor, ApiKey, Fingerprint, Role, Sql, StoreError, Tenant, Token};
 
 use super::sign_in;
 use crate::{
     App,
-    auth::{Caller, expired_at},
+    auth::Caller,
+    input::cookies,
     problem::{Code, Problem},
 };
 
@@ -36,7 +36,7 @@ pub(super) struct Session {
 impl Session {
     /// Gives the cookie's value.
     pub async fn begin(app: &App, actor: Actor) -> Result<String, StoreError> {
-        let value = format!("{actor}.{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()));
+        let value = format!("{actor}.{}", Token::random().expose());
         let (database, now) = (app.ledger.database(), app.ledger.now());
         let make_room = Sql::new(
             "DELETE FROM console_sessions WHERE expires_ms <= ? OR actor = ? AND fingerprint NOT IN
@@ -66,7 +66,7 @@ impl Session {
 
     /// Asks after the key each time, so that a session ends with it.
     async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Self>, StoreError> {
-        let Some(value) = cookie(headers, SESSION_COOKIE) else { return Ok(None) };
+        let Some(value) = cookies(headers, SESSION_COOKIE).next() else { return Ok(None) };
         let Some(actor) = value.split('.').next().and_then(|actor| actor.parse().ok()) else {
             return Ok(None);
         };
@@ -78,12 +78,12 @@ impl Session {
         app.ledger.catch_up().await?;
         let access = match actor {
             Actor::Admin => {
-                let chosen = cookie(headers, TENANT_COOKIE).and_then(|tenant| tenant.parse().ok());
+                let chosen = cookies(headers, TENANT_COOKIE).next().and_then(|tenant| tenant.parse().ok());
                 Some((chosen.unwrap_or_default(), Role::Admin))
             }
             Actor::Key(id) => {
                 let key = app.ledger.get::<ApiKey>(id).await?;
-                let key = key.filter(|key| expired_at(&key.state, now).is_none());
+                let key = key.filter(|key| key.state.expired_at(now).is_none());
                 key.and_then(|key| Some((key.tenant.clone(), key.state.role?)))
             }
             Actor::System | Actor::Operator => None,
@@ -114,13 +114,4 @@ fn derive(app: &App, purpose: &str, actor: Actor, cookie: &str) -> Fingerprint {
     let admin_key = if actor == Actor::Admin { app.admin_key.expose() } else { "" };
     // No token holds a line break, so this is no token's fingerprint.
     app.ledger.keyring().fingerprint(&Tenant::default(), &format!("console {purpose}\n{cookie}\n{admin_key}"))
-}
-
-/// Works on bytes, since another application on this host may have set cookies that are not text.
-fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let pairs =
-        headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    pairs
-        .filter_map(|pair| str::from_utf8(pair).ok())
-        .find_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='))
 }

@@ -195,6 +195,6 @@ pub(super) async fn put(
         app.refresher.connect(&caller.tenant, &name, &offer, &precondition(&headers)?, caller.actor).await?;
     Ok(match connected {
         Connected::Created(record) => (StatusCode::CREATED, tagged(&app, &record)).into_response(),
-        Connected::Reauthorized(record) | Connected::Unchanged(record) => tagged(&app, &record),
+        Connected::Existing(record) => tagged(&app, &record),
     })
 }

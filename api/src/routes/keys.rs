@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{
     Shared,
-    auth::{Admin, expired_at, new_key},
+    auth::{Admin, new_key},
     input::{Body, Query, Segment},
     page::{Limit, Page, cursor},
     problem::{Code, Problem, invalid},
@@ -43,7 +43,7 @@ impl KeyView {
             role: record.state.role,
             created_at: record.state.created_at,
             expires_at: record.state.expires_at,
-            expired: expired_at(&record.state, now).is_some(),
+            expired: record.state.expired_at(now).is_some(),
             key: None,
         }
     }
@@ -120,7 +120,8 @@ pub(super) async fn list(
     Query(Listing { cursor: after, limit }): Query<Listing>,
 ) -> Result<Json<Page<KeyView>>, Problem> {
     let after = cursor::<KeyId>(after.as_deref())?;
-    // A key's stream has two events at most: the second is its removal.
+    // A key's stream has two events at most: the second is its removal. The test of `kind` is what lets the
+    // planner use the small index of streams other than connections.
     let live = |sql: Sql| {
         let sql =
             sql.push("AND kind <> 'connection' AND version = 1 AND tenant = ?").bind(caller.tenant.as_str());

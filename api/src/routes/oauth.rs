@@ -195,11 +195,12 @@ impl IntoResponse for OAuthError {
                 (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], Json(self))
                     .into_response()
             }
-            (_, Some(wait)) => {
-                let seconds = (wait.as_secs_f64().ceil() as u64).max(1);
-                (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, seconds)], Json(self))
-                    .into_response()
-            }
+            (_, Some(wait)) => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                [(header::RETRY_AFTER, crate::problem::retry_after(wait))],
+                Json(self),
+            )
+                .into_response(),
             (_, None) => (StatusCode::BAD_REQUEST, Json(self)).into_response(),
         }
     }

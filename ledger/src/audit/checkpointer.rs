@@ -51,7 +51,18 @@ async fn run(ledger: Ledger) {
     let mut pause = INTERVAL;
     loop {
         tokio::time::sleep(pause).await;
+        if pause != BACKLOG_PAUSE {
+            let _ = tokio::time::timeout(INTERVAL, bulk_is_over(&ledger)).await;
+        }
         pause = take_turn(&ledger, pause == BACKLOG_PAUSE).await.inspect_err(complain).unwrap_or(INTERVAL);
+    }
+}
+
+/// A checkpoint in the middle of an import would set the feeds going too.
+async fn bulk_is_over(ledger: &Ledger) {
+    let since = *ledger.head().borrow();
+    while ledger.has_only_bulk_after(since) {
+        tokio::time::sleep(BACKLOG_PAUSE).await;
     }
 }
 

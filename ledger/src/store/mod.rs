@@ -1,4 +1,5 @@
-//! The two databases behind one interface. Every query is written once; only opening and appending differ.
+//! The two databases behind one interface. Each opens and appends in its own way. Other queries are written once,
+//! with a few fragments that depend on [`Database::is_postgres`].
 
 mod literal;
 mod postgres;
@@ -66,18 +67,18 @@ impl Database {
         Ok(database)
     }
 
-    /// For a command that works on an existing ledger, whether or not a server is running. Unless the ledger
-    /// needs migrating, this writes nothing.
+    /// For a command, whether or not a server is running. It migrates nothing, since that server may be of an
+    /// older release. Events and their streams read the same in every schema so far.
     pub async fn open_beside(location: &Location) -> Result<Self, StoreError> {
         let database = Self::open_as_found(location).await?;
-        if database.schema().await? == Schema::Absent {
-            return Err(StoreError::Setup("there is no ledger in this database".to_owned()));
+        match database.schema().await? {
+            Schema::Absent => Err(StoreError::Setup("there is no ledger in this database".to_owned())),
+            Schema::Newer => Err(too_new()),
+            Schema::Older | Schema::Current => Ok(database),
         }
-        database.migrate().await?;
-        Ok(database)
     }
 
-    /// For looking only: neither makes a ledger nor migrates one.
+    /// For looking only, at whatever is there.
     pub async fn open_as_found(location: &Location) -> Result<Self, StoreError> {
         Self::connect(location, false).await
     }
@@ -108,12 +109,10 @@ impl Database {
         }))
     }
 
-    async fn migrate(&self) -> Result<(), StoreError> {
+    pub async fn migrate(&self) -> Result<(), StoreError> {
         match (self.schema().await?, &self.0) {
             (Schema::Current, _) => Ok(()),
-            (Schema::Newer, _) => Err(StoreError::Setup(
-                "this ledger was written by a newer token-ledger; run that release or a later one".to_owned(),
-            )),
+            (Schema::Newer, _) => Err(too_new()),
             (_, Backend::Postgres(pool, _)) => postgres::migrate(pool).await,
             (_, Backend::Sqlite(sqlite)) => sqlite.migrate().await,
         }
@@ -250,4 +249,10 @@ fn steps(dialect: fn(&migrations::Step) -> &'static str) -> impl Iterator<Item =
 
 fn cannot_migrate(error: impl Display) -> StoreError {
     StoreError::Setup(format!("cannot migrate the database: {error}"))
+}
+
+fn too_new() -> StoreError {
+    StoreError::Setup(
+        "this ledger was written by a newer token-ledger; run that release or a later one".to_owned(),
+    )
 }

@@ -17,6 +17,10 @@ use crate::{Name, Position, StoreError, Timestamp};
 /// The server ends a transaction whose node has stopped, so that its locks cannot stall the others.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
 
+/// A prepared statement's plan that was made while the tables were tiny would go on scanning them as they grow.
+const ALWAYS_BY_INDEX: &str =
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off";
+
 /// How statements reach the server.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
@@ -57,6 +61,14 @@ pub(super) async fn connect(url: &str) -> Result<Backend, StoreError> {
     let pool = PgPoolOptions::new()
         .max_connections(8)
         .acquire_timeout(Duration::from_secs(3))
+        .after_connect(move |connection, _| {
+            Box::pin(async move {
+                match route {
+                    Route::Direct => sqlx::raw_sql(ALWAYS_BY_INDEX).execute(connection).await.map(drop),
+                    Route::Pooled => Ok(()),
+                }
+            })
+        })
         .test_before_acquire(false)
         .before_acquire(|connection, usage| {
             Box::pin(async move {
@@ -69,7 +81,9 @@ pub(super) async fn connect(url: &str) -> Result<Backend, StoreError> {
 
 pub(super) async fn migrate(pool: &PgPool) -> Result<(), StoreError> {
     // Nodes that start together take turns. The lock's number is arbitrary.
-    let lock = "BEGIN; SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(74207420)";
+    // A change that waits for a table, as behind `pg_dump`, would hold up the running nodes' queries behind it.
+    let lock = "BEGIN; SET LOCAL client_min_messages = warning; SELECT pg_advisory_xact_lock(74207420);
+                SET LOCAL lock_timeout = '2s'";
     let mut transaction = pool.begin_with(lock).await?;
     let mut migrator = Migrator::with_migrations(steps(|step| step.postgres).collect());
     // Its own lock is a session lock, which a connection pooler would break.

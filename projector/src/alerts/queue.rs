@@ -5,7 +5,7 @@ use std::time::Duration;
 use ledger::{IncidentId, Ledger, Owner, Sql, StoreError, Timestamp, Value};
 
 use super::endpoint::TIMEOUT;
-use crate::{ROWS_PER_STATEMENT, feed::Message, to_json};
+use crate::{feed::Message, to_json};
 
 /// If its node dies while sending, an alert is due again after this.
 const CLAIM: Duration = TIMEOUT.saturating_add(Duration::from_secs(2));
@@ -42,7 +42,7 @@ pub(super) fn add<'a>(
             .values(rows.to_vec())
             .push("ON CONFLICT DO NOTHING")
     };
-    rows.chunks(ROWS_PER_STATEMENT).map(insert).collect()
+    rows.chunks(Sql::FULL_ROWS).map(insert).collect()
 }
 
 /// Each recipient with an alert that is due.

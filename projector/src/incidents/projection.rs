@@ -13,7 +13,7 @@ use super::{
     rules::{Effect, effects},
 };
 use crate::{
-    Error, ProjectionName, ROWS_PER_STATEMENT,
+    Error, ProjectionName,
     checkpoint::Checkpoint,
     rebuild::Table,
     runner::{Output, Projection},
@@ -262,13 +262,13 @@ impl<'a> Batch<'a> {
 
     fn statements(self) -> Vec<Sql> {
         let rows: Vec<_> = self.touched.values().map(|incident| values(incident, self.edition)).collect();
-        let incidents = rows.chunks(ROWS_PER_STATEMENT).map(|rows| {
+        let incidents = rows.chunks(Sql::FULL_ROWS).map(|rows| {
             Sql::new("INSERT INTO incidents").values(rows.to_vec()).push(
                 "ON CONFLICT (edition, id) DO UPDATE
                  SET updated_ms = excluded.updated_ms, status = excluded.status, body = excluded.body",
             )
         });
-        let changes = self.changes.chunks(ROWS_PER_STATEMENT);
+        let changes = self.changes.chunks(Sql::FULL_ROWS);
         incidents
             .chain(changes.map(|rows| Sql::new("INSERT INTO incident_changes").values(rows.to_vec())))
             .collect()

@@ -55,6 +55,7 @@ impl Bucket {
 impl Projection for Bucket {
     const NAME: ProjectionName = ProjectionName::NatsView;
     const LONGEST_REST: Duration = Duration::from_secs(5);
+    const GIVES_WAY_TO_BULK: bool = true;
 
     async fn project(
         &mut self,
@@ -125,7 +126,7 @@ fn write(row: &Row) -> Result<Option<Outgoing>, StoreError> {
         last_success_at: connection.last_success_at,
     };
     Ok(Some(Outgoing {
-        subject: format!("$KV.{BUCKET}.{}.{}", entry.tenant, entry.connection_id),
+        subject: format!("$KV.{BUCKET}.{}.{}", entry.tenant, entry.connection_id).into(),
         id: Uuid::new_v4().simple().to_string(),
         message: match connection.erased {
             false => PublishMessage::build().payload(to_json(&entry).into()),

@@ -10,7 +10,12 @@ use std::{path::PathBuf, time::Duration};
 
 use async_nats::{
     ConnectOptions,
-    jetstream::{self, response::Response},
+    jetstream::{
+        self,
+        message::StreamMessage,
+        response::Response,
+        stream::{RawMessageErrorKind, Stream},
+    },
 };
 use ledger::Token;
 use percent_encoding::percent_decode_str;
@@ -123,4 +128,13 @@ fn split_credentials(urls: &str) -> Result<(Vec<String>, Option<NatsCredentials>
 
 fn failed(error: impl ToString) -> Error {
     Error::Nats(error.to_string())
+}
+
+/// Nothing, if the stream no longer has it.
+async fn message_at(stream: &Stream, sequence: u64) -> Result<Option<StreamMessage>, Error> {
+    match stream.get_raw_message(sequence).await {
+        Ok(message) => Ok(Some(message)),
+        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+        Err(error) => Err(failed(format!("cannot read the stream: {error}"))),
+    }
 }

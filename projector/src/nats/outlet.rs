@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use async_nats::{
+    Subject,
+    client::traits::Publisher,
     connection::State,
     jetstream::{
         self,
@@ -16,7 +18,7 @@ use tokio::time::{sleep, timeout};
 use super::{ACK_TIMEOUT, failed};
 use crate::Error;
 
-/// How many messages await their acknowledgements at once.
+/// How many messages are on their way at once.
 const WINDOW: usize = 1000;
 
 pub(super) struct Outlet {
@@ -25,7 +27,7 @@ pub(super) struct Outlet {
 }
 
 pub(super) struct Outgoing {
-    pub subject: String,
+    pub subject: Subject,
     pub id: String,
     pub message: PublishMessage,
 }
@@ -59,7 +61,7 @@ impl Outlet {
     pub async fn send(&self, messages: &[Outgoing], sequence: i64) -> Result<Sent, Error> {
         let mut sent = Sent { count: 0, sequence };
         for window in messages.chunks(WINDOW) {
-            let result = timeout(ACK_TIMEOUT * 2, self.send_chained(window, &mut sent)).await;
+            let result = timeout(ACK_TIMEOUT * 2, self.send_window(window, &mut sent)).await;
             match result.map_err(|_| failed("no acknowledgement came"))? {
                 Ok(()) => {}
                 Err(error) if is_broken_chain(&error) => break,
@@ -75,16 +77,28 @@ impl Outlet {
         }
     }
 
-    /// Each message names the one before it, or the server would store those that follow a rejected one.
-    async fn send_chained(&self, window: &[Outgoing], sent: &mut Sent) -> Result<(), PublishError> {
-        let (mut acks, mut previous) = (Vec::with_capacity(window.len()), None);
-        for Outgoing { subject, id, message } in window {
-            let message = message.clone().message_id(id);
-            let message = match previous.replace(id) {
-                Some(previous) => message.expected_last_message_id(previous),
-                None => message.expected_last_sequence(sent.sequence.cast_unsigned()),
-            };
-            acks.push(self.jetstream.send_publish(subject.clone(), message).await?);
+    /// An acknowledgement costs a third as much as its message, so at first only the last asks for one. Its
+    /// sequence shows whether all were stored. If not, each is sent again and answers for itself.
+    async fn send_window(&self, window: &[Outgoing], sent: &mut Sent) -> Result<(), PublishError> {
+        let (client, mut messages) = (self.jetstream.client(), chained(window, sent.sequence));
+        let Some((last_subject, last)) = messages.next_back() else { return Ok(()) };
+        for (subject, message) in messages {
+            let published = client.publish_message(message.outbound_message(subject).into()).await;
+            published.map_err(|error| PublishError::with_source(PublishErrorKind::Other, error))?;
+        }
+        let whole = Sent { count: sent.count + window.len(), sequence: sent.sequence + window.len() as i64 };
+        match self.jetstream.send_publish(last_subject, last).await?.await {
+            Ok(ack) if !ack.duplicate && ack.sequence.cast_signed() == whole.sequence => *sent = whole,
+            Err(error) if !is_broken_chain(&error) => return Err(error),
+            _ => self.send_each(window, sent).await?,
+        }
+        Ok(())
+    }
+
+    async fn send_each(&self, window: &[Outgoing], sent: &mut Sent) -> Result<(), PublishError> {
+        let mut acks = Vec::with_capacity(window.len());
+        for (subject, message) in chained(window, sent.sequence) {
+            acks.push(self.jetstream.send_publish(subject, message).await?);
         }
         for ack in acks {
             sent.sequence = sent.sequence.max(ack.await?.sequence.cast_signed());
@@ -92,6 +106,18 @@ impl Outlet {
         }
         Ok(())
     }
+}
+
+/// Each message names the one before it, or the server would store those that follow a rejected one.
+fn chained(window: &[Outgoing], sequence: i64) -> impl DoubleEndedIterator<Item = (Subject, PublishMessage)> {
+    window.iter().enumerate().map(move |(index, Outgoing { subject, id, message })| {
+        let message = message.clone().message_id(id);
+        let message = match window[..index].last() {
+            Some(previous) => message.expected_last_message_id(&previous.id),
+            None => message.expected_last_sequence(sequence.cast_unsigned()),
+        };
+        (subject.clone(), message)
+    })
 }
 
 fn is_broken_chain(error: &PublishError) -> bool {

@@ -5,14 +5,13 @@ use std::time::Duration;
 use async_nats::jetstream::{
     self,
     message::PublishMessage,
-    stream::{self, RawMessageErrorKind, Stream},
+    stream::{self, Stream},
 };
-use ledger::{Cursor, Ledger, Position, Sql, StoreError, Timestamp};
-
+use ledger::{Ledger, Position, Sql, StoreError, Timestamp};
 use tokio::time::timeout;
 
 use super::{
-    NatsSettings, failed,
+    NatsSettings, failed, message_at,
     outlet::{Outgoing, Outlet},
     witness,
 };
@@ -82,6 +81,7 @@ impl Publisher {
 impl Projection for Publisher {
     const NAME: ProjectionName = ProjectionName::Nats;
     const LONGEST_REST: Duration = Duration::from_millis(15);
+    const GIVES_WAY_TO_BULK: bool = true;
 
     async fn project(
         &mut self,
@@ -135,7 +135,7 @@ fn outgoing(message: &Message, at: Checkpoint, ledger: &Ledger) -> Outgoing {
         false => message.id.clone(),
     };
     Outgoing {
-        subject: message.subject.clone(),
+        subject: message.subject.as_str().into(),
         id,
         message: PublishMessage::build()
             .header(witness::HEADER, witness::of(message, ledger))
@@ -153,22 +153,13 @@ async fn last_shared(
     let (mut low, mut high) = ((after.cast_unsigned() + 1).max(state.first_sequence), state.last_sequence);
     let (mut probe, mut last) = (high, None);
     while low <= high {
-        match place_of(stream, probe).await? {
+        match message_at(stream, probe).await?.and_then(|stored| feed::place_of(&stored.payload)) {
             Some((id, at)) if ledger.holds(at).await? => (low, last) = (probe + 1, Some((id, at.position))),
             _ => high = probe - 1,
         }
         probe = low.midpoint(high);
     }
     Ok(last)
-}
-
-/// Nothing for a message that is gone, or is not one of the feed's.
-async fn place_of(stream: &Stream, sequence: u64) -> Result<Option<(String, Cursor)>, Error> {
-    match stream.get_raw_message(sequence).await {
-        Ok(stored) => Ok(feed::place_of(&stored.payload)),
-        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-        Err(error) => Err(failed(format!("cannot read the stream: {error}"))),
-    }
 }
 
 /// The last position whose messages a stream with this retention would have dropped by now anyway.

@@ -1,9 +1,9 @@
 //! The stream as a witness: its last message says how far the ledger once reached.
 
-use async_nats::jetstream::stream::{RawMessageErrorKind, Stream};
+use async_nats::jetstream::stream::Stream;
 use ledger::{Cursor, Ledger, Witness, WitnessKind};
 
-use super::failed;
+use super::message_at;
 use crate::{Error, feed::Message};
 
 pub(super) const HEADER: &str = "Token-Ledger-Witness";
@@ -19,11 +19,7 @@ pub(super) async fn examine(ledger: &Ledger, stream: &Stream) -> Result<(), Erro
     if state.messages == 0 {
         return Ok(());
     }
-    let last = match stream.get_raw_message(state.last_sequence).await {
-        Ok(last) => last,
-        Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(()),
-        Err(error) => return Err(failed(format!("cannot read the stream: {error}"))),
-    };
+    let Some(last) = message_at(stream, state.last_sequence).await? else { return Ok(()) };
     match last.headers.get(HEADER).and_then(|text| Witness::from_text(text.as_str(), ledger.keyring())) {
         Some(witness) => Ok(ledger.examine(witness, WitnessKind::Nats).await?),
         None => Ok(()),

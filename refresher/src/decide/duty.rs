@@ -8,7 +8,7 @@ use super::Situation;
 use crate::{OnHold, Reuse};
 
 /// How often one token may be put in doubt where reuse is not harmless.
-const MAX_SENDS: u32 = 5;
+pub const MAX_SENDS: u32 = 5;
 /// For a sender to record what it heard at the last moment.
 const SAVING_TIME: Duration = Duration::from_secs(60);
 const EXPIRY_NOTICE: Duration = Duration::from_secs(14 * 24 * 3600);

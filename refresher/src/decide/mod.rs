@@ -3,11 +3,13 @@
 //! | Question | Module |
 //! |---|---|
 //! | A caller wants a token: serve, wait, refresh or refuse? | `serve` |
+//! | Has an OAuth library had its token rejected? | `library` |
 //! | With no caller present, what is due next, and when? | `duty` |
 //! | What does the provider's answer mean? | `outcome` |
 //! | May this authorization be stored, or this connection be ended? | `lifecycle` |
 
 mod duty;
+mod library;
 mod lifecycle;
 mod outcome;
 mod serve;
@@ -19,8 +21,10 @@ use std::time::Duration;
 use ledger::{Actor, Attempt, Connection, Event, NodeId, Timestamp, Why};
 
 pub use self::{
-    duty::Duty,
+    duty::{Duty, MAX_SENDS},
+    library::seems_rejected,
     lifecycle::{Custody, Novelty, custody},
+    outcome::salvage,
     serve::{Response, Want},
 };
 use crate::Contract;

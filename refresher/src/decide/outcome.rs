@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use ledger::{
-    Attempt, AttemptId, Cause, Event, Fate, Fingerprint, ReplaySource, RevocationStatus, RevokeReason,
-    Timestamp, TokenSet,
+    Attempt, AttemptId, Cause, Connection, Event, Fate, Fingerprint, ReplaySource, RevocationStatus,
+    RevokeReason, Timestamp, TokenSet, Version,
 };
 
 use super::Situation;
@@ -183,4 +183,17 @@ impl Situation<'_> {
 
 fn honouring(retry_after: Option<Duration>, pause: Duration) -> Duration {
     pause.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER))
+}
+
+/// A rewind took the attempt out of the ledger. What it brought is still newer than anything left there.
+/// `origin` is the token that its authorization began with.
+pub fn salvage(
+    connection: &Connection,
+    origin: Option<Fingerprint>,
+    answer: &Answer<TokenSet>,
+) -> Option<Event> {
+    let Answer::Tokens(tokens) = answer else { return None };
+    let is_newer = tokens.refresh.is_some() && connection.tokens.issued_at < tokens.issued_at;
+    (is_newer && connection.authorization.origin == origin && !connection.was_ended_by_choice())
+        .then(|| Event::Succeeded { attempt: Version(0), tokens: tokens.clone(), late: true, retry_at: None })
 }

@@ -12,6 +12,7 @@ use super::{Refresher, Stored};
 use crate::{
     Refusal,
     decide::{self, Custody, Novelty},
+    provider::Provider,
 };
 
 /// How far past a token's arrival its sends are looked for.
@@ -88,8 +89,7 @@ impl Precondition {
 
 pub enum Connected {
     Created(Stored),
-    Reauthorized(Stored),
-    Unchanged(Stored),
+    Existing(Stored),
 }
 
 /// What storing an offer would do to its connection.
@@ -150,7 +150,7 @@ impl Refresher {
         by: Actor,
     ) -> Result<Option<Connected>, Refusal> {
         let Some(mut proposal) = self.propose(&record, offer, by)? else {
-            return Ok(Some(Connected::Unchanged(record)));
+            return Ok(Some(Connected::Existing(record)));
         };
         self.refuse_amendment_while_halted(&proposal).await?;
         if let Some(token) = proposal.new_token() {
@@ -159,8 +159,7 @@ impl Refresher {
                 return Ok(None);
             }
         }
-        let connected =
-            if record.version == Version(0) { Connected::Created } else { Connected::Reauthorized };
+        let connected = if record.version == Version(0) { Connected::Created } else { Connected::Existing };
         Ok(self.commit(proposal.draft).await?.map(connected))
     }
 
@@ -177,7 +176,7 @@ impl Refresher {
         offer: &Offer,
         by: Actor,
     ) -> Result<Option<Proposal>, Refusal> {
-        let provider = self.upstream(&offer.provider).map_err(|_| self.unknown_provider())?.provider;
+        let provider = self.known_provider(&offer.provider)?;
         let (keyring, now, before) = (self.ledger.keyring(), self.ledger.now(), &record.state);
         let origin = (offer.refresh_token.as_ref().or(offer.access_token.as_ref()))
             .map(|token| keyring.fingerprint(&record.tenant, token.expose()))
@@ -275,7 +274,11 @@ impl Refresher {
         Ok(self.remark(holder, event, None).await.map(drop)?)
     }
 
-    pub(super) fn unknown_provider(&self) -> Refusal {
+    pub(super) fn known_provider(&self, name: &ProviderName) -> Result<Arc<Provider>, Refusal> {
+        self.upstream(name).map(|upstream| upstream.provider).map_err(|_| self.unknown_provider())
+    }
+
+    fn unknown_provider(&self) -> Refusal {
         let known: Vec<_> = self.providers().iter().map(|provider| provider.name().to_string()).collect();
         let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
         Refusal::Invalid(format!(

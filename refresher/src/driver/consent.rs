@@ -21,7 +21,7 @@ const STORE_RETRY_PAUSE: Duration = Duration::from_millis(250);
 impl Refresher {
     /// Gives the secret that opens the link, which is stored nowhere. Empty `scopes` mean the provider's defaults.
     pub async fn make_link(&self, tenant: &Tenant, mut terms: Terms) -> Result<(Link, Token), Refusal> {
-        let provider = self.upstream(&terms.provider).map_err(|_| self.unknown_provider())?.provider;
+        let provider = self.known_provider(&terms.provider)?;
         terms.scopes = provider.scopes_to_ask(terms.scopes);
         let secret = Link::secret();
         let link = Link::new(self.link_id(secret.expose()), tenant.clone(), terms);
@@ -138,11 +138,7 @@ impl Refresher {
             }
             let as_read = old.map_or(Precondition::Absent, |old| Precondition::OneOf(vec![old.version]));
             match self.connect(tenant, &terms.name, offer, &as_read, terms.by).await {
-                Ok(
-                    Connected::Created(record)
-                    | Connected::Reauthorized(record)
-                    | Connected::Unchanged(record),
-                ) => {
+                Ok(Connected::Created(record) | Connected::Existing(record)) => {
                     return Ok(Ok(record.id));
                 }
                 Err(Refusal::PreconditionFailed) => {}

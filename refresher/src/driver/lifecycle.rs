@@ -116,11 +116,14 @@ impl Refresher {
         }
         let (refresher, id) = (self.clone(), record.id);
         let told = self.attempts.spawn(async move {
-            refresher.attend(id).await?;
-            refresher.ledger.reread(id).await
+            tokio::select! {
+                attended = refresher.attend(id) => attended.ok()?,
+                () = refresher.past_waiting_for_the_database() => return None,
+            }
+            refresher.ledger.reread(id).await.ok()
         });
         match tokio::time::timeout(CONFIRMATION_WAIT, told).await {
-            Ok(Ok(Ok(newer))) => newer,
+            Ok(Ok(Some(newer))) => newer,
             _ => record,
         }
     }

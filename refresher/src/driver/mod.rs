@@ -9,6 +9,7 @@ mod health;
 mod import;
 mod lifecycle;
 mod oauth_client;
+mod reschedule;
 mod save;
 mod serve;
 mod spool;
@@ -60,8 +61,8 @@ pub struct Refresher {
 }
 
 impl Refresher {
-    /// Saves what an earlier run left in `spool_dir`, then starts sweeping.
-    pub async fn start(ledger: Ledger, providers: Vec<Provider>, spool_dir: &Path) -> io::Result<Arc<Self>> {
+    /// Saves what an earlier run left in its spool, then starts sweeping.
+    pub async fn start(ledger: Ledger, providers: Vec<Provider>, data_dir: &Path) -> io::Result<Arc<Self>> {
         let refresher = Arc::new(Self {
             ledger,
             upstreams: RwLock::default(),
@@ -69,14 +70,14 @@ impl Refresher {
             turns: Turns::default(),
             waiting: WaitingRoom::default(),
             in_use: InUse::default(),
-            spool: Spool::open(spool_dir)?,
+            spool: Spool::open(&data_dir.join("spool"))?,
             attempts: TaskTracker::new(),
             stopping: CancellationToken::new(),
         });
         refresher.set_providers(providers);
         refresher.save_spooled().await?;
         refresher.in_background(refresher.clone().sweep());
-        refresher.in_background(refresher.clone().follow_contracts());
+        refresher.in_background(refresher.clone().follow_contracts(data_dir.join("contracts.json")));
         refresher.in_background(refresher.clone().clean_links());
         Ok(refresher)
     }

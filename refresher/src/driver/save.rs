@@ -9,7 +9,7 @@ use ledger::{
 use serde::{Deserialize, Serialize};
 
 use super::{Refresher, Stored};
-use crate::{Answer, Contract};
+use crate::{Answer, Contract, decide::salvage};
 
 /// A save that takes longer than this is also written to the spool.
 const SPOOL_AFTER: Duration = Duration::from_millis(100);
@@ -143,7 +143,7 @@ impl Refresher {
                 _ => {
                     // An earlier run may have saved it, in the part that was lost, and then it may be spent too.
                     let doubted = is_from_earlier_run.then(|| Event::Doubted { quiet_at: self.ledger.now() });
-                    salvage(&record.state, facts)
+                    salvage(&record.state, facts.origin, &facts.answer)
                         .map_or(Vec::new(), |saved| [saved].into_iter().chain(doubted).collect())
                 }
             };
@@ -171,12 +171,4 @@ impl Refresher {
             .iter()
             .any(|recorded| matches!(recorded.event, Event::Sent { node, .. } if node == facts.node)))
     }
-}
-
-/// A rewind took the attempt out of the ledger. What it brought is still newer than anything left there.
-fn salvage(connection: &ledger::Connection, facts: &Facts) -> Option<Event> {
-    let Answer::Tokens(tokens) = &facts.answer else { return None };
-    let is_newer = tokens.refresh.is_some() && connection.tokens.issued_at < tokens.issued_at;
-    (is_newer && connection.authorization.origin == facts.origin && !connection.was_ended_by_choice())
-        .then(|| Event::Succeeded { attempt: Version(0), tokens: tokens.clone(), late: true, retry_at: None })
 }

@@ -123,36 +123,4 @@ impl Refresher {
         Ok(successor
             .is_some_and(|new| new.state.provider == record.state.provider && new.state.revoked.is_none()))
     }
-
-    /// A changed contract can give a duty to a connection that had none, such as a held or an idle one.
-    pub(super) async fn follow_contracts(self: Arc<Self>) {
-        let mut contracts = self.contracts.subscribe();
-        let mut was_reloaded = false;
-        loop {
-            let basis = contracts.borrow_and_update().clone();
-            match self.reschedule_all(&basis, was_reloaded).await {
-                Ok(()) => was_reloaded = contracts.changed().await.is_ok(),
-                Err(error) => {
-                    tracing::warn!(%error, "cannot apply changed contracts to stored connections yet");
-                    tokio::time::sleep(Duration::from_secs(5)).await;
-                }
-            }
-        }
-    }
-
-    /// After a reload it is done even if another node has done it for these contracts: until now, this node
-    /// was still setting due times by the old ones.
-    async fn reschedule_all(&self, basis: &str, was_reloaded: bool) -> Result<(), StoreError> {
-        if !was_reloaded && self.ledger.schedule_basis().await? == basis {
-            return Ok(());
-        }
-        let mut after = None;
-        loop {
-            let page = self.ledger.connections_after(after).await?;
-            let Some(last) = page.last() else { return self.ledger.bring_forward(Vec::new(), basis).await };
-            after = Some(last.id);
-            let due = page.iter().filter_map(|record| Some((record.id, self.due(&record.state)?)));
-            self.ledger.bring_forward(due.collect(), "").await?;
-        }
-    }
 }

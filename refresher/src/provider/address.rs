@@ -103,12 +103,15 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+pub fn require_https(url: &Url) -> Result<(), &'static str> {
+    let is_safe = url.scheme() == "https" || url.scheme() == "http" && is_loopback(url);
+    is_safe.then_some(()).ok_or("use https; plain http is only for loopback addresses")
+}
+
 fn checked_url(text: &str) -> Result<Url, String> {
     let url =
         Url::parse(text).map_err(|error| format!("expected a URL that starts with https:// ({error})"))?;
-    if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
-        return Err("use https; plain http is only for loopback addresses".into());
-    }
+    require_https(&url)?;
     if !url.username().is_empty() || url.password().is_some() || url.fragment().is_some() {
         return Err("remove the user name, password or #fragment from the URL".into());
     }

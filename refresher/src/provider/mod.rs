@@ -24,14 +24,6 @@ use ledger::{Cause, Details, ProviderName, Token};
 use reqwest::Request;
 use url::Url;
 
-pub use self::{
-    address::is_loopback,
-    dpop::dpop_proof,
-    http::install_crypto,
-    preset::{PresetSummary, presets},
-    recovery::after_lost_reply,
-    settings::{Secret, SettingError, read_named_file},
-};
 use self::{
     address::{Address, Endpoint, Role},
     discovery::Discovery,
@@ -40,6 +32,14 @@ use self::{
     reply::Reply,
     request::Encoding,
     settings::Settings,
+};
+pub use self::{
+    address::{is_loopback, require_https},
+    dpop::dpop_proof,
+    http::install_crypto,
+    preset::{PresetSummary, presets},
+    recovery::after_lost_reply,
+    settings::{Secret, SettingError, read_named_file},
 };
 use crate::{Answer, Contract, Limits, RevocationAnswer};
 
@@ -128,7 +128,7 @@ impl Provider {
     }
 
     /// Where a user gives consent. With an `issuer`, it is known once the provider is [ready](Self::ready).
-    pub fn authorize_url(&self, details: &Details) -> Option<Url> {
+    fn authorize_url(&self, details: &Details) -> Option<Url> {
         self.url(Role::Authorization, details).ok()
     }
 

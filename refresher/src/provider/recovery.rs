@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Contract, OnHold, Reuse};
+use crate::{Contract, OnHold, Reuse, decide::MAX_SENDS};
 
 /// What happens to a refresh token that was sent and never answered.
 pub fn after_lost_reply(contract: &Contract) -> String {
@@ -14,7 +14,7 @@ pub fn after_lost_reply(contract: &Contract) -> String {
     };
     let otherwise = match contract.reuse {
         Reuse::Harmless => return "Resent with back-off.".into(),
-        Reuse::Refused => "resent with back-off, 5 sends at most".into(),
+        Reuse::Refused => format!("resent with back-off, {MAX_SENDS} sends at most"),
         Reuse::Revokes if contract.can_introspect => format!(
             "checked with the provider after {} and resent once if still active; otherwise {held}",
             in_words(contract.late_answer_wait)

@@ -3,7 +3,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use ledger::{Database, Keyring, Ledger, Location, Schema, Sql, StoreError};
 
-use super::{Finding, keys};
+use super::{Finding, keys, try_writing_in};
 use crate::{credentials, settings::Storage};
 
 pub async fn examine(storage: &Storage) -> Vec<Finding> {
@@ -29,6 +29,7 @@ async fn examine_database(storage: &Storage, findings: &mut Vec<Finding>) -> Res
     if database.is_postgres() {
         let postgres = Postgres::read(&database).await?;
         findings.extend([postgres.check_role(), postgres.check_fsync(), postgres.check_replication()]);
+        findings.extend(postgres.check_grant().filter(|_| schema == Schema::Absent));
     }
     if schema == Schema::Absent || !Keyring::exists(&database).await? {
         findings.push(check_key_of_new_ledger(database.is_postgres().then_some(&database)).await);
@@ -46,14 +47,10 @@ async fn examine_database(storage: &Storage, findings: &mut Vec<Finding>) -> Res
 /// Tokens are spooled there while the database is away.
 fn check_data_dir(dir: &Path) -> Finding {
     let check = Finding::on("data directory");
-    let nearest = dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
-    // The file has no name, so it leaves no trace.
-    match tempfile::tempfile_in(nearest) {
-        Ok(_) => check.ok(format_args!("{} can be written", dir.display())),
-        Err(error) => check.fault(
-            format_args!("cannot write in {}: {}", nearest.display(), error.kind()),
-            "Give this user a directory that outlives restarts, and name it with --data-dir.",
-        ),
+    match try_writing_in(dir) {
+        Ok(()) => check.ok(format_args!("{} can be written", dir.display())),
+        Err(error) => check
+            .fault(error, "Give this user a directory that outlives restarts, and name it with --data-dir."),
     }
 }
 
@@ -87,7 +84,7 @@ async fn check_key_of_new_ledger(postgres: Option<&Database>) -> Finding {
     };
     match source {
         Ok(Some(source)) => check.ok(format_args!("{source} is well formed")),
-        Ok(None) => check.ok("none yet; the first start makes one"),
+        Ok(None) => keys::check_can_be_made(check, "TOKEN_LEDGER_MASTER_KEY"),
         Err(error) => {
             check.fault(error, "Put the output of `openssl rand -base64 32` in TOKEN_LEDGER_MASTER_KEY.")
         }
@@ -128,6 +125,9 @@ struct Postgres {
     writes_full_pages: bool,
     waits_for_standby: bool,
     has_standby: bool,
+    /// Nothing, if this role may not see it.
+    is_in_step: Option<bool>,
+    may_create: bool,
 }
 
 impl Postgres {
@@ -136,7 +136,9 @@ impl Postgres {
         let sql = Sql::new(
             "SELECT pg_is_in_recovery(), current_setting('fsync')::bool, current_setting('full_page_writes')::bool,
                     current_setting('synchronous_standby_names') <> '' AND current_setting('synchronous_commit') <> 'local',
-                    EXISTS (SELECT FROM pg_stat_replication)",
+                    EXISTS (SELECT FROM pg_stat_replication),
+                    (SELECT bool_or(sync_state IN ('sync', 'quorum')) FROM pg_stat_replication),
+                    coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)",
         );
         let row = database.fetch_optional(sql).await?.context("Postgres did not give its settings")?;
         Ok(Self {
@@ -145,6 +147,8 @@ impl Postgres {
             writes_full_pages: row.get(2)?,
             waits_for_standby: row.get(3)?,
             has_standby: row.get(4)?,
+            is_in_step: row.get(5)?,
+            may_create: row.get(6)?,
         })
     }
 
@@ -154,6 +158,11 @@ impl Postgres {
             false => check.ok("this server takes writes"),
             true => check.fault("this server is a standby", "Point --database-url at the primary."),
         }
+    }
+
+    fn check_grant(&self) -> Option<Finding> {
+        let fix = "Make it the database's owner, or run: GRANT CREATE ON SCHEMA public TO the role.";
+        (!self.may_create).then(|| Finding::on("privileges").fault("this role may not create tables", fix))
     }
 
     fn check_fsync(&self) -> Finding {
@@ -174,9 +183,12 @@ impl Postgres {
     fn check_replication(&self) -> Finding {
         let check = Finding::on("replication");
         match (self.waits_for_standby, self.has_standby) {
-            (true, true) => check.ok("synchronous"),
-            (true, false) => check.fault(
-                "commits wait for a standby, and none is connected",
+            (true, true) if self.is_in_step == Some(true) => check.ok("synchronous"),
+            (true, true) if self.is_in_step.is_none() => check.warning(
+                "commits wait for a standby, and this role may not see whether that one is connected",
+                "Grant it pg_read_all_stats.",
+            ),
+            (true, _) => check.fault("commits wait for a standby that is not connected",
                 "Start the standby that synchronous_standby_names lists.",
             ),
             // What is connected may be a backup or a read replica that is never promoted.

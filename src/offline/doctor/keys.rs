@@ -3,9 +3,10 @@ use std::{os::unix::fs::MetadataExt, path::Path};
 use anyhow::{Context, Result};
 use ledger::MasterKey;
 
-use super::Finding;
+use super::{Finding, finding::Check, try_writing_in};
 use crate::{
     credentials::{self, SHORTEST_ADMIN_KEY, Source},
+    dirs::key_dir,
     listening::Listening,
 };
 
@@ -22,10 +23,20 @@ pub fn existing_master_key() -> Result<Option<Source>> {
     Ok(Some(source))
 }
 
+pub fn check_can_be_made(check: Check, variable: &str) -> Finding {
+    match key_dir().and_then(|dir| try_writing_in(&dir)) {
+        Ok(()) => check.ok("none yet; the next start makes one"),
+        Err(error) => check.fault(
+            error.context("there is none, and none can be saved"),
+            format!("Put the output of `openssl rand -base64 32` in {variable}."),
+        ),
+    }
+}
+
 fn check_admin_key() -> Finding {
     let check = Finding::on("admin key");
     match credentials::existing_admin_key() {
-        Ok(None) => check.ok("none yet; the next start makes one"),
+        Ok(None) => check_can_be_made(check, "TOKEN_LEDGER_ADMIN_KEY"),
         Ok(Some((key, source))) if key.expose().len() < SHORTEST_ADMIN_KEY => check.fault(
             format_args!("{source} has fewer than {SHORTEST_ADMIN_KEY} characters"),
             "Replace it with the output of `openssl rand -base64 32`.",

@@ -7,7 +7,9 @@ mod finding;
 mod keys;
 mod network;
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -61,4 +63,11 @@ fn check_config(config: &Result<Config>) -> Finding {
             check.fault(error, "Correct it, and run this again to check NATS and the providers too.")
         }
     }
+}
+
+/// Or in the nearest directory above it that exists. The file has no name, so it leaves no trace.
+fn try_writing_in(dir: &Path) -> Result<()> {
+    let nearest = dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    let written = tempfile::tempfile_in(nearest).map(drop);
+    written.map_err(|error| anyhow!("cannot write in {}: {}", nearest.display(), error.kind()))
 }

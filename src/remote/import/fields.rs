@@ -117,10 +117,17 @@ impl Reading {
         {
             return Some(Column::Ignored);
         }
+        // Whatever put `PARAMS.SHOP` in capitals was not the provider, which does choose `extra.accountId`.
+        let has_hump = |key: &str| {
+            key.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+        };
+        let is_recased = field.starts_with(char::is_uppercase);
+        let key =
+            key.map(|key| if is_recased && !has_hump(key) { key.to_lowercase() } else { key.to_owned() });
         let field = normalized(field);
         match (FIELDS.into_iter().find(|(known, _)| *known == field)?, key) {
             ((field, kind), None) => Some(Column::Field(field, kind)),
-            ((field, Kind::Object), Some(key)) => Some(Column::Key(field, key.to_owned())),
+            ((field, Kind::Object), Some(key)) => Some(Column::Key(field, key)),
             _ => None,
         }
     }
@@ -129,8 +136,16 @@ impl Reading {
         let mut item = Item::new();
         for (column, cell) in cells {
             let cell = cell.trim();
-            let is_name = matches!(column, Column::Field("name", _)) && !cell.is_empty();
-            if is_name || !NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(cell)) {
+            let is_nothing = NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(cell));
+            if matches!(column, Column::Field("name", _)) && !cell.is_empty() {
+                let is_float = cell.strip_suffix(".0").is_some_and(|whole| whole.parse::<u64>().is_ok());
+                if is_nothing || is_float {
+                    let cause =
+                        if is_float { "a numeric id with `.0` added" } else { "a tool's word for no value" };
+                    return Err(format!("name: this looks like {cause}; if it is meant so, use JSON lines"));
+                }
+            }
+            if !is_nothing {
                 self.set(&mut item, column, cell.into())?;
             }
         }

@@ -32,7 +32,7 @@ use crate::{
     output::{Output, line, text},
 };
 
-const BATCHES_IN_FLIGHT: usize = 4;
+const BATCHES_IN_FLIGHT: usize = 8;
 /// For a batch that finds the database away.
 const RETRY_PAUSES_S: [u64; 4] = [1, 2, 4, 8];
 /// In `--json`. Standard error has them all.
@@ -192,7 +192,8 @@ fn decrypted(source: Box<dyn Read + Send>, identity: Option<&Path>) -> Result<Bo
     let Some(path) = identity else { return Ok(source) };
     let file = File::open(path).and_then(|file| age::IdentityFile::from_buffer(BufReader::new(file)));
     let identities = file.with_context(|| format!("--identity {}", path.display()))?.into_identities()?;
-    let decryptor = age::Decryptor::new(source).context("it is not an age file")?;
+    let decryptor =
+        age::Decryptor::new(age::armor::ArmoredReader::new(source)).context("it is not an age file")?;
     let plain = decryptor.decrypt(identities.iter().map(|identity| &**identity as &dyn age::Identity));
     Ok(Box::new(plain.context("this identity does not decrypt it")?))
 }

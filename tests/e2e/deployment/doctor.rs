@@ -86,6 +86,22 @@ async fn it_judges_postgres_without_migrating_it() {
 }
 
 #[tokio::test]
+async fn it_finds_what_would_stop_a_first_start() {
+    let (mut home, url) = (Home::empty(), Postgres::shared_database().await);
+    home.write("config", "a file where the keys' directory should be");
+    assert_eq!(Report::of(&home).await.faults(), ["admin key", "master key"]);
+
+    let role = format!("tenant_{:08x}", rand::random::<u32>());
+    let create = format!("CREATE ROLE {role} LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC");
+    let mut database = PgConnection::connect(&url).await.unwrap();
+    sqlx::raw_sql(sqlx::AssertSqlSafe(create)).execute(&mut database).await.unwrap();
+    let mut url = url::Url::parse(&url).unwrap();
+    url.set_username(&role).unwrap();
+    home.set("TOKEN_LEDGER_DATABASE_URL", url.as_str());
+    assert_eq!(Report::of(&home).await.on("privileges")["verdict"], "fault");
+}
+
+#[tokio::test]
 async fn it_finds_a_halted_ledger() {
     let mut node = Node::start(Home::with_keys()).await;
     node.home.run(&["backup", "backup.db"]).await.succeeded();

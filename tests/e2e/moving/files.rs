@@ -1,5 +1,6 @@
 //! Files as spreadsheets and database tools save them.
 
+use age::secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{assert_tally, import, spawn};
@@ -30,6 +31,28 @@ async fn a_spreadsheet_s_file_is_read_as_its_author_meant_it() {
     import(&cluster, &["--provider", "sandbox", "--dates", "day-first"], file).await;
     let shown = cluster.api().get("/v1/connections/ambiguous").await.expect(200);
     assert_eq!(shown["expires_at"], "2099-02-01T00:00:00.000Z");
+}
+
+#[tokio::test]
+async fn capitals_and_stand_ins_that_a_tool_added_are_not_stored() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+    let file = "NAME,ACCESS_TOKEN,EXTRA.REGION,Extra.accountId\nmail,at-1,eu,7\nNaN,at-2,,\n1001.0,at-3,,\n";
+
+    let output = import(&cluster, &["--provider", "sandbox"], file).await;
+
+    assert_tally(&output, [1, 0, 0], &[3, 4].map(|line| (line, "invalid_request")));
+    let token = cluster.api().get("/v1/connections/mail/token").await.expect(200);
+    assert_eq!(token["extra"], json!({ "region": "eu", "accountId": "7" }));
+}
+
+#[tokio::test]
+async fn an_armoured_age_file_is_read() {
+    let (cluster, identity) = (Cluster::start(Store::Sqlite).await, age::pq::Identity::generate());
+    cluster.nodes[0].home.write("key.txt", identity.to_string().expose_secret());
+    let rows = b"name,provider,refresh_token\nmail,sandbox,rt-1\n";
+    let file = age::encrypt_and_armor(&identity.to_public(), rows).unwrap();
+
+    assert_tally(&import(&cluster, &["--identity", "key.txt"], &file).await, [1, 0, 0], &[]);
 }
 
 #[tokio::test]

@@ -1,9 +1,11 @@
 //! Refreshes and warnings that no caller asked for.
 
+use std::fs;
+
 use futures_util::future::join_all;
 
 use super::{bad_gateway, expired_crowd, held, reasons};
-use crate::support::{Cluster, Setup, Store, text, until};
+use crate::support::{Cluster, Node, Setup, Store, eventually, text, until};
 
 on_both_stores!(
     a_token_in_use_is_refreshed_before_it_expires_and_an_idle_one_is_not,
@@ -39,6 +41,25 @@ async fn keep_alive_refreshes_idle_connections_but_no_held_or_standby_one(store:
     assert_eq!(idle.grant.record().replays, 0);
     assert_eq!(standby.grant.record().presented, [0]);
     assert_eq!(doubtful.grant.record().presented, [1]);
+}
+
+#[tokio::test]
+async fn a_rolling_restart_brings_a_new_contract_to_what_an_old_node_stored_meanwhile() {
+    async fn restart_with_keep_alive(node: &mut Node) {
+        let (config, note) =
+            (node.home.path("token-ledger.toml"), node.home.path("data/token-ledger/contracts.json"));
+        let old = eventually("the note", async || fs::read(&note).ok().filter(|note| !note.is_empty())).await;
+        node.home.write("token-ledger.toml", &(fs::read_to_string(config).unwrap() + "keep_alive = '1s'"));
+        node.restart().await;
+        until("the rescheduling", async || fs::read(&note).unwrap() != old).await;
+    }
+    let mut cluster = Setup::on(Store::Postgres).nodes(2).start().await;
+
+    restart_with_keep_alive(&mut cluster.nodes[1]).await;
+    let idle = cluster.connect("idle").await;
+    restart_with_keep_alive(&mut cluster.nodes[0]).await;
+
+    until("a keep-alive", async || idle.grant.record().exchanges >= 1).await;
 }
 
 #[tokio::test]

@@ -58,8 +58,10 @@ async fn a_command_changes_no_table_under_an_older_server() {
     let server = File::create(home.path("data/token-ledger/ledger.lock")).unwrap();
     server.lock().unwrap();
 
-    home.run(&["rekey"]).await.failed_naming(&["cannot migrate", "stop it"]);
-    home.run(&["backup", "before-upgrade.db"]).await.succeeded();
-    server.unlock().unwrap();
     home.run(&["verify"]).await.succeeded();
+    home.run(&["backup", "before-upgrade.db"]).await.succeeded();
+    home.run(&["rekey"]).await.failed_naming(&["older release"]);
+    home.run(&["recover"]).await.failed_naming(&["cannot migrate", "stop it"]);
+    server.unlock().unwrap();
+    home.run(&["recover", "--restored"]).await.succeeded();
 }

@@ -11,7 +11,10 @@ use refresher::consent::{Browser, Callback, Link, LinkId, LinkStatus};
 use tokio::time::timeout;
 
 use super::pages::{Page, redirect};
-use crate::{App, Shared, input::Segment};
+use crate::{
+    App, Shared,
+    input::{Segment, cookies},
+};
 
 /// So that a user who comes back late, or reloads, is told what happened.
 const COOKIE_OUTLIVES_LINK_BY: Duration = Duration::from_mins(15);
@@ -79,12 +82,7 @@ fn result(link: &Link) -> Response {
 }
 
 fn recognize(link: &Link, headers: &HeaderMap) -> Option<Browser> {
-    let prefix = cookie_name(link) + "=";
-    // Other cookies of the same host need not be text.
-    let cookies =
-        headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|b| *b == b';'));
-    let mut values = cookies.filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(&prefix));
-    values.find_map(Browser::from_cookie)
+    cookies(headers, &cookie_name(link)).find_map(Browser::from_cookie)
 }
 
 /// One for each link, so that several can be under way at once. `__Host-` keeps sibling hosts from setting it.

@@ -1,6 +1,6 @@
 //! Where browsers reach this service, and where they may be sent afterwards.
 
-use refresher::provider::is_loopback;
+use refresher::provider::{is_loopback, require_https};
 use url::Url;
 
 use crate::problem::{Problem, invalid};
@@ -60,9 +60,7 @@ impl ConsentSettings {
 
 fn plain_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).map_err(|_| "expected a URL that starts with https://")?;
-    if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
-        return Err("use https; plain http is only for loopback addresses");
-    }
+    require_https(&url)?;
     if !url.username().is_empty() || url.password().or(url.query()).or(url.fragment()).is_some() {
         return Err("remove the user name, password, ?query or #fragment from the URL");
     }

@@ -70,7 +70,7 @@ impl Reader {
             if heads.borrow().0 - self.after.0 < i64::from(PAGE_EVENTS) {
                 sleep(REST).await;
             }
-            let head = *heads.borrow();
+            let head = self.app.ledger.confirmed_head().await?.position.max(self.after);
             if !self.is_still_allowed().await? {
                 return Ok(None);
             }

@@ -1,9 +1,9 @@
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use axum::{Json, extract::State};
 use ledger::{
     Actor, Connection, ConnectionId, Event, KeyId, Ledger, Name, Position, ProviderName, Record, Recorded,
-    Sql, StoreError, Timestamp,
+    StoreError, Timestamp,
 };
 use projector::replay::{self, Search};
 use serde::{Deserialize, Serialize};
@@ -99,10 +99,6 @@ async fn connections_of(
     ledger: &Ledger,
     events: &[Recorded],
 ) -> Result<HashMap<ConnectionId, Record<Connection>>, StoreError> {
-    let ids: BTreeSet<_> = events.iter().map(|recorded| recorded.stream).collect();
-    if ids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    let among = |sql: Sql| sql.push("AND id IN (").values(ids.into_iter().map(|id| [id.into()])).push(")");
-    Ok(ledger.scan::<Connection>(among).await?.into_iter().map(|record| (record.id, record)).collect())
+    let ids: Vec<_> = events.iter().map(|recorded| recorded.stream.into()).collect();
+    Ok(ledger.get_all(&ids).await?.into_iter().map(|record| (record.id, record)).collect())
 }

@@ -1,6 +1,6 @@
 //! The handover sheet: all that someone who takes over a connection has to know, now or as of some moment.
 
-use ledger::{Connection, NodeId, Record, Sql, Timestamp, Version};
+use ledger::{Connection, NodeId, Record, Timestamp, Version};
 use projector::replay::{self, Exposure, Moment};
 use refresher::{Refusal, decide::Situation, provider::after_lost_reply};
 use serde::Serialize;
@@ -55,7 +55,7 @@ struct Doubt {
 impl Sheet {
     /// Reads the row afresh, since a key rotation seals it anew with no event to tell the cache.
     pub async fn now(app: &App, known: &Record<Connection>) -> Result<Self, Problem> {
-        let row = app.ledger.scan::<Connection>(|sql: Sql| sql.push("AND id = ?").bind(known.id)).await?;
+        let row = app.ledger.get_all(&[known.id]).await?;
         let record = row.first().ok_or(Refusal::NotFound)?;
         Ok(Self { sealing_key: Some(record.sealed_by), ..Self::new(app, record, app.ledger.now()).await? })
     }

@@ -2,6 +2,7 @@
 
 mod append;
 mod cells;
+mod folding;
 mod pool;
 
 use std::{
@@ -14,25 +15,20 @@ use std::{
 use rusqlite::{Connection, OpenFlags, Statement, Transaction, TransactionBehavior, params_from_iter};
 
 pub(super) use self::cells::Cells;
-use self::pool::{Pool, Settings};
+use self::pool::Pool;
 use super::{Append, Appended, Row, Sql, cannot_migrate, steps, unreachable};
 use crate::StoreError;
 
-const WRITER: Settings = Settings {
-    size: 1,
-    flags: OpenFlags::SQLITE_OPEN_READ_WRITE,
-    pragmas: "
-        PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
-        PRAGMA journal_mode = WAL;
-        PRAGMA synchronous = FULL;
-        PRAGMA fullfsync = ON;
-        PRAGMA secure_delete = ON; -- An erased name must not linger in free pages.
-        PRAGMA temp_store = MEMORY; -- Or each multi-row statement spills its undo log to a file.
-        PRAGMA cache_size = -65536;
-        PRAGMA wal_autocheckpoint = 16000;",
-};
-const READERS: Settings =
-    Settings { size: 4, flags: OpenFlags::SQLITE_OPEN_READ_ONLY, pragmas: "PRAGMA temp_store = MEMORY" };
+const READERS: u32 = 4;
+/// A longer log is folded with fewer writes, since more of its pages repeat.
+const LOG_PAGES: i32 = 24_000;
+const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
+const WRITING: &str = "
+    PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
+    PRAGMA journal_mode = WAL;
+    PRAGMA secure_delete = ON; -- An erased name must not linger in free pages.
+    PRAGMA journal_size_limit = 67108864; -- Nor in the far end of a log that once grew long.
+    PRAGMA cache_size = -32000;";
 
 #[derive(Clone)]
 pub(super) struct Sqlite {
@@ -51,9 +47,13 @@ impl Sqlite {
             let file = File::options().append(true).create(is_server).mode(0o600).open(path);
             file.map_err(|error| StoreError::Setup(format!("cannot open {}: {error}", path.display())))?;
         }
-        let writer = Pool::new(path.to_owned(), WRITER);
+        let writer = Pool::new(path, 1, open_writer);
         writer.run(|_| Ok(())).await?;
-        Ok(Self { readers: Pool::new(path.to_owned(), READERS), writer, lock })
+        Ok(Self {
+            readers: Pool::new(path, READERS, |path| open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)),
+            writer,
+            lock,
+        })
     }
 
     pub fn is_locked(&self) -> bool {
@@ -86,7 +86,9 @@ impl Sqlite {
             }
             Ok(())
         };
-        self.transact(run).await.map_err(cannot_migrate)
+        self.transact(run).await.map_err(cannot_migrate)?;
+        // A rewritten table is all in the log, where names would outlast their erasure.
+        self.writer.run(|writer| Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).await
     }
 
     pub async fn read(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
@@ -117,7 +119,7 @@ impl Sqlite {
         let name =
             to.to_str().ok_or_else(|| StoreError::Setup("the backup's path must be UTF-8".to_owned()))?;
         self.read(Sql::new("VACUUM INTO ?").bind(name)).await?;
-        let copy = Pool::new(to.to_owned(), Settings { pragmas: "", ..WRITER });
+        let copy = Pool::new(to, 1, open_durable);
         copy.run(|copy| Ok(copy.execute_batch("UPDATE head SET is_backup = 1")?)).await
     }
 
@@ -140,6 +142,27 @@ impl Sqlite {
         };
         self.writer.run(transact).await
     }
+}
+
+fn open(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // Or each multi-row statement spills its undo log to a file.
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    Ok(connection)
+}
+
+fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.execute_batch(DURABLE)?;
+    Ok(connection)
+}
+
+fn open_writer(path: &Path) -> rusqlite::Result<Connection> {
+    let mut connection = open_durable(path)?;
+    connection.execute_batch(WRITING)?;
+    folding::fold_at(LOG_PAGES, &mut connection, path)?;
+    Ok(connection)
 }
 
 fn run(connection: &Connection, sql: &Sql) -> rusqlite::Result<Vec<Row>> {

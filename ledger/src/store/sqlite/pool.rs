@@ -6,28 +6,25 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::Connection;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
 use crate::{StoreError, store::unreachable};
 
-pub(super) struct Settings {
-    pub size: u32,
-    pub flags: OpenFlags,
-    pub pragmas: &'static str,
-}
+type Open = fn(&Path) -> rusqlite::Result<Connection>;
 
 pub(super) struct Pool {
     path: PathBuf,
-    settings: Settings,
+    open: Open,
+    size: u32,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
 }
 
 impl Pool {
-    pub fn new(path: PathBuf, settings: Settings) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(settings.size as usize));
-        Arc::new(Self { path, settings, idle: Mutex::default(), turns })
+    pub fn new(path: &Path, size: u32, open: Open) -> Arc<Self> {
+        let turns = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self { path: path.to_owned(), open, size, idle: Mutex::default(), turns })
     }
 
     pub fn path(&self) -> &Path {
@@ -42,7 +39,7 @@ impl Pool {
         let (pool, turn) = (self.clone(), self.turns.clone().acquire_owned().await.map_err(unreachable)?);
         let done = spawn_blocking(move || {
             let idle = pool.idle.lock().pop();
-            let mut connection = idle.map_or_else(|| pool.open(), Ok).map_err(unreachable)?;
+            let mut connection = idle.map_or_else(|| (pool.open)(&pool.path), Ok).map_err(unreachable)?;
             let result = work(&mut connection);
             pool.idle.lock().push(connection);
             drop(turn);
@@ -52,17 +49,9 @@ impl Pool {
     }
 
     pub async fn close(&self) {
-        let _all = self.turns.acquire_many(self.settings.size).await;
+        let _all = self.turns.acquire_many(self.size).await;
         self.turns.close();
         let connections = std::mem::take(&mut *self.idle.lock());
         let _ = spawn_blocking(|| drop(connections)).await;
-    }
-
-    fn open(&self) -> rusqlite::Result<Connection> {
-        let connection =
-            Connection::open_with_flags(&self.path, self.settings.flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.execute_batch(self.settings.pragmas)?;
-        Ok(connection)
     }
 }

@@ -66,7 +66,7 @@ async fn after_a_panic(contract: &str) -> (Vec<Result<Stored, Refusal>>, u32) {
     };
     let database = Database::open(&Location::Sqlite(dir.path().join("ledger.db"))).await.unwrap();
     let ledger = Ledger::open(database, &MasterKey::generate()).await.unwrap();
-    let refresher = Refresher::start(ledger, vec![provider], &dir.path().join("spool")).await.unwrap();
+    let refresher = Refresher::start(ledger, vec![provider], dir.path()).await.unwrap();
     let (tenant, name) = (Tenant::default(), "mail".parse().unwrap());
     let connected = refresher.connect(&tenant, &name, &offer, &Precondition::None, Actor::Admin).await;
     let Ok(Connected::Created(record)) = connected else { panic!("the connection is new") };

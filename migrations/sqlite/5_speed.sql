@@ -8,7 +8,7 @@ CREATE TABLE token_view (
     provider TEXT,
     owner    TEXT,
     PRIMARY KEY (edition, tenant, id)
-) STRICT, WITHOUT ROWID;
+) STRICT;
 INSERT INTO token_view SELECT edition, id, tenant, status, provider, owner FROM wide_view ORDER BY edition, tenant, id;
 DROP TABLE wide_view;
 CREATE INDEX token_view_by_provider ON token_view (edition, tenant, provider, id);
@@ -16,4 +16,5 @@ CREATE INDEX token_view_by_owner ON token_view (edition, tenant, owner, id) WHER
 CREATE INDEX token_view_by_status ON token_view (edition, tenant, status, id) WHERE status <> 'active';
 CREATE INDEX token_view_held ON token_view (edition, provider) WHERE status = 'uncertain';
 
+-- An append names the MAC that it expects in its own statement.
 ALTER TABLE streams DROP COLUMN prior_mac;

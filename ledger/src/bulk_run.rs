@@ -1,0 +1,52 @@
+//! Whether the ledger's newest events are all from bulk work, such as an import, that is still going on.
+
+use std::time::{Duration, Instant};
+
+use crate::Position;
+
+/// Longer than the gap between an import's commits.
+const OVER_AFTER: Duration = Duration::from_secs(1);
+
+/// About a second of an import.
+const LONG: i64 = 16_000;
+
+/// The latest run of this node's bulk commits with no other event between them.
+#[derive(Default)]
+pub(crate) struct BulkRun {
+    after: Position,
+    through: Position,
+    grew_at: Option<Instant>,
+}
+
+impl BulkRun {
+    pub fn add(&mut self, position: Position, now: Instant) {
+        if position != self.through.next() {
+            self.after = Position(position.0 - 1);
+        }
+        (self.through, self.grew_at) = (position, Some(now));
+    }
+
+    pub fn is_long(&self) -> bool {
+        self.through.0 - self.after.0 >= LONG
+    }
+
+    pub fn covers(&self, after: Position, head: Position, now: Instant) -> bool {
+        self.after <= after && head <= self.through && self.grew_at.is_some_and(|at| now - at < OVER_AFTER)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_event_or_a_pause_ends_the_run() {
+        let (mut run, now) = (BulkRun::default(), Instant::now());
+        [5, 6, 8, 9].into_iter().for_each(|position| run.add(Position(position), now));
+
+        assert!(run.covers(Position(7), Position(9), now));
+        assert!(!run.covers(Position(6), Position(9), now), "event 7 is waiting");
+        assert!(!run.covers(Position(7), Position(10), now), "event 10 is waiting");
+        assert!(!run.covers(Position(7), Position(9), now + OVER_AFTER));
+    }
+}
