@@ -33,8 +33,11 @@ impl Recover {
     pub async fn run(self) -> Result<()> {
         let providers = self.config.load()?.providers;
         let ledger = self.storage.open_restored().await?;
+        let earlier = ledger.continuity().await?.state.halt;
         ledger.consult_data_dir(&self.storage.data_dir.path()?, false).await?;
-        if self.restored {
+        // A halt that came with the backup says nothing of this restore.
+        let is_witnessed = ledger.continuity().await?.state.halt != earlier;
+        if self.restored && (!is_witnessed || self.past.is_some()) {
             ledger.declare_rewind(Position(self.past.unwrap_or(0))).await?;
         }
         let Some(halt) = ledger.continuity().await?.state.halt else {

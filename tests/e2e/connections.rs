@@ -14,6 +14,7 @@ on_both_stores!(
     nothing_is_sent_in_standby,
     standby_is_begun_by_a_put_but_not_by_its_repeat,
     connections_are_filtered_and_paged,
+    the_status_filter_follows_a_refresh_that_outlasts_a_pass,
     events_are_paged_oldest_first,
     positions_are_gapless_across_connections_and_nodes,
 );
@@ -155,6 +156,22 @@ async fn connections_are_filtered_and_paged(store: Store) {
         assert_eq!(names, expected, "{filter}");
     }
     assert_eq!(api.get("/v1/connections?limit=3").await.expect(200)["items"].as_array().unwrap().len(), 3);
+}
+
+async fn the_status_filter_follows_a_refresh_that_outlasts_a_pass(store: Store) {
+    let cluster = Cluster::start(store).await;
+    let mail = cluster.connect("mail").await;
+    let count = async |status| cluster.api().list(&format!("/v1/connections?status={status}")).await.len();
+
+    for _ in 0..2 {
+        mail.refresh().await.expect(200);
+        let (caller, gate) = mail.refresh_in_flight().await;
+        assert_eq!((count("active").await, count("refreshing").await), (0, 1));
+        gate.release();
+        caller.reply().await.expect(200);
+        mail.refresh().await.expect(200);
+        assert_eq!((count("active").await, count("refreshing").await), (1, 0));
+    }
 }
 
 async fn events_are_paged_oldest_first(store: Store) {

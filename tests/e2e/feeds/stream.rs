@@ -111,3 +111,23 @@ async fn an_existing_stream_is_left_as_it_is_and_may_have_other_writers() {
     assert_eq!(published(&messages, &rotated(&mail), "/generation"), json!([2, 3, 4]));
     assert_eq!(nats.stream().await.cached_info().config, made.cached_info().config);
 }
+
+#[tokio::test]
+async fn an_import_is_published_whole_although_another_writer_comes_between() {
+    let nats = Nats::start().await;
+    let cluster = Setup::on(Store::Sqlite).nats(&nats).start().await;
+    let mail = cluster.connect("mail").await;
+    let item =
+        |n| json!({ "name": format!("user-{n}"), "provider": "sandbox", "refresh_token": format!("rt-{n}") });
+    let (jetstream, items): (_, Vec<_>) = (nats.jetstream().await, (0..50).map(item).collect());
+    nats.messages_through(|_| true).await;
+
+    cluster.api().post("/v1/import").json(&json!({ "items": items })).await.expect(200);
+    jetstream.publish("token-ledger.other", "{}".into()).await.unwrap().await.unwrap();
+    mail.refresh().await.expect(200);
+
+    let messages = nats.messages_through(is_generation(2)).await;
+    let connected = messages.iter().filter(|message| message.body["data"]["change"] == "connected");
+    let positions: Vec<_> = connected.map(|message| message.body["data"]["position"].clone()).collect();
+    assert_eq!(json!(positions), (1..=51).collect::<serde_json::Value>());
+}

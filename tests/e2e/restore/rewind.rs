@@ -8,6 +8,7 @@ use crate::support::{
 };
 
 on_both_stores!(
+    the_manual_s_steps_open_one_incident,
     after_a_restore_the_provider_sees_no_replay,
     a_restore_that_nothing_witnessed_can_be_declared,
     a_crash_is_not_taken_for_a_restore,
@@ -39,7 +40,10 @@ async fn restore(node: &mut Node) {
     node.kill().await;
     let (home, file) = (&node.home, node.home.path("backup").display().to_string());
     match database_url(home) {
-        Some(url) => run("pg_restore", &["--clean", "--single-transaction", "--dbname", &url, &file]).await,
+        Some(url) => {
+            run("pg_restore", &["--clean", "--if-exists", "--single-transaction", "--dbname", &url, &file])
+                .await
+        }
         None => {
             for log in ["-wal", "-shm"] {
                 let _ = fs::remove_file(home.path(&format!("{SQLITE_FILE}{log}")));
@@ -263,5 +267,20 @@ async fn the_nats_stream_is_a_witness() {
     let positions: Vec<_> =
         messages.iter().map(|message| message.body["data"]["position"].as_u64()).collect();
     assert!(positions.is_sorted_by(|a, b| a < b), "{positions:?}");
+    assert_eq!(cluster.provider.totals().replays, 0);
+}
+
+async fn the_manual_s_steps_open_one_incident(store: Store) {
+    let mut cluster = Cluster::start(store).await;
+    let mail = cluster.connect("mail").await;
+    back_up(&cluster.nodes[0].home).await;
+    mail.assert_survived(1).await;
+
+    restore(&mut cluster.nodes[0]).await;
+    cluster.nodes[0].home.run(&["recover", "--restored"]).await.succeeded();
+    cluster.nodes[0].restart().await;
+
+    mail.refresh().await.problem(409, "outcome_uncertain");
+    assert_eq!(cluster.api().list("/v1/incidents?kind=ledger_rewound").await.len(), 1);
     assert_eq!(cluster.provider.totals().replays, 0);
 }
