@@ -168,6 +168,9 @@ pub enum Event {
     RewindDetected {
         witness: WitnessKind,
         lost: Position,
+        /// The same rewind, told once more because this witness saw further than the last.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        again: bool,
     },
     /// Sending resumes. `doubted` is false if an operator vouched that nothing was lost.
     RewindRecovered {

@@ -120,7 +120,11 @@ impl Ledger {
                 has_padded |= self.commit(draft.with(padding)).await?.is_some();
             } else if !is_news && !is_to_repeat {
                 return Ok(());
-            } else if self.commit(draft.with([Event::RewindDetected { witness, lost }])).await?.is_some() {
+            } else if self
+                .commit(draft.with([Event::RewindDetected { witness, lost, again: !is_news }]))
+                .await?
+                .is_some()
+            {
                 tracing::error!(%witness, %lost, "{}", StoreError::Rewound);
                 return Ok(());
             }

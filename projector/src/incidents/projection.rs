@@ -154,11 +154,12 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Only each doubling is announced, so a thousand repeats make ten alerts.
+    /// Only each doubling is announced, so a thousand repeats make ten alerts. A rewind is only ever repeated
+    /// in order to be announced.
     fn recur(&mut self, recorded: &Recorded, mut incident: Incident) {
         incident.occurrences += 1;
         incident.updated_at = recorded.at;
-        if incident.occurrences.is_power_of_two() {
+        if incident.occurrences.is_power_of_two() || incident.kind == Kind::LedgerRewound {
             self.announce(recorded, incident);
         } else {
             self.touched.insert(incident.id, incident);
@@ -195,7 +196,12 @@ impl<'a> Batch<'a> {
                 self.find(stored, is_wanted).await?
             }
             // Each rewind needs its own recovery.
-            Event::RewindDetected { .. } => Vec::new(),
+            Event::RewindDetected { again: false, .. } => Vec::new(),
+            Event::RewindDetected { again: true, .. } => {
+                let stored = select(self.edition).push("AND tenant = ? AND kind = 'ledger_rewound'");
+                let is_wanted = |incident: &Incident| incident.kind == Kind::LedgerRewound;
+                self.find(stored.bind(recorded.tenant.as_str()), is_wanted).await?
+            }
             _ => {
                 let id = ConnectionId::from(recorded.stream);
                 self.overlay(&self.of_connections, |incident| incident.connection_id == Some(id))
