@@ -18,8 +18,10 @@ use crate::{Name, Position, StoreError, Timestamp};
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
 
 /// A prepared statement's plan that was made while the tables were tiny would go on scanning them as they grow.
+/// The scan of `head` then looks so dear that Postgres would compile it, or start workers for it, on every read.
 const ALWAYS_BY_INDEX: &str =
-    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off";
+    "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+                               SET jit = off; SET max_parallel_workers_per_gather = 0";
 
 /// How statements reach the server.
 #[derive(Clone, Copy, PartialEq)]

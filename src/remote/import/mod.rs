@@ -32,7 +32,7 @@ use crate::{
     output::{Output, line, text},
 };
 
-const BATCHES_IN_FLIGHT: usize = 8;
+const BATCHES_IN_FLIGHT: usize = 12;
 /// For a batch that finds the database away.
 const RETRY_PAUSES_S: [u64; 4] = [1, 2, 4, 8];
 /// In `--json`. Standard error has them all.
