@@ -117,13 +117,7 @@ impl Reading {
         {
             return Some(Column::Ignored);
         }
-        // Whatever put `PARAMS.SHOP` in capitals was not the provider, which does choose `extra.accountId`.
-        let has_hump = |key: &str| {
-            key.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-        };
-        let is_recased = field.starts_with(char::is_uppercase);
-        let key =
-            key.map(|key| if is_recased && !has_hump(key) { key.to_lowercase() } else { key.to_owned() });
+        let key = key.map(|key| key_as_meant(field, key));
         let field = normalized(field);
         match (FIELDS.into_iter().find(|(known, _)| *known == field)?, key) {
             ((field, kind), None) => Some(Column::Field(field, kind)),
@@ -136,16 +130,10 @@ impl Reading {
         let mut item = Item::new();
         for (column, cell) in cells {
             let cell = cell.trim();
-            let is_nothing = NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(cell));
             if matches!(column, Column::Field("name", _)) && !cell.is_empty() {
-                let is_float = cell.strip_suffix(".0").is_some_and(|whole| whole.parse::<u64>().is_ok());
-                if is_nothing || is_float {
-                    let cause =
-                        if is_float { "a numeric id with `.0` added" } else { "a tool's word for no value" };
-                    return Err(format!("name: this looks like {cause}; if it is meant so, use JSON lines"));
-                }
+                check_name(cell)?;
             }
-            if !is_nothing {
+            if !is_nothing(cell) {
                 self.set(&mut item, column, cell.into())?;
             }
         }
@@ -227,6 +215,26 @@ impl Reading {
         }
         item
     }
+}
+
+/// Whatever put `PARAMS.SHOP` in capitals was not the provider, which does choose `extra.accountId`.
+fn key_as_meant(field: &str, key: &str) -> String {
+    let is_hump = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+    let is_recased = field.starts_with(char::is_uppercase) && !key.as_bytes().windows(2).any(is_hump);
+    if is_recased { key.to_lowercase() } else { key.to_owned() }
+}
+
+fn is_nothing(cell: &str) -> bool {
+    NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(cell))
+}
+
+fn check_name(cell: &str) -> Result<(), String> {
+    let cause = match cell.strip_suffix(".0").map(str::parse::<u64>) {
+        Some(Ok(_)) => "a numeric id with `.0` added",
+        _ if is_nothing(cell) => "a tool's word for no value",
+        _ => return Ok(()),
+    };
+    Err(format!("name: this looks like {cause}; if it is meant so, use JSON lines"))
 }
 
 /// A header that has lost its line break runs on into the first row, so a heading can be a token.
