@@ -11,6 +11,7 @@ use subtle::ConstantTimeEq;
 
 use crate::{
     App,
+    input::header_text,
     problem::{Code, Problem, invalid},
 };
 
@@ -97,6 +98,6 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 fn named_tenant(headers: &HeaderMap) -> Result<Option<Tenant>, Problem> {
-    let tenant = headers.get(TENANT_HEADER).map(|value| value.to_str().unwrap_or_default().parse());
+    let tenant = header_text(headers, TENANT_HEADER).map(str::parse);
     tenant.transpose().map_err(|rule| invalid(format!("{TENANT_HEADER}: {rule}")))
 }

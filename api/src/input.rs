@@ -5,7 +5,11 @@ use std::time::Duration;
 use axum::{
     body::Bytes,
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{
+        HeaderMap, StatusCode,
+        header::{self, AsHeaderName},
+        request::Parts,
+    },
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -81,6 +85,11 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
         let path = extract::Path::from_request_parts(parts, state).await;
         Ok(Self(path.map_err(|_| invalid("The name in the path is not percent-encoded UTF-8."))?.0))
     }
+}
+
+/// Empty, if the header is there but is not text.
+pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
 /// The values of the cookies of this name. Other applications on this host may have set some that are not text.

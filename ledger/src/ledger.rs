@@ -288,7 +288,6 @@ impl Ledger {
             return Err(StoreError::Rewound);
         }
         let (record, append) = draft.finish(anchor, self.keyring());
-
         let stored_bytes = append.stream.snapshot.len() + append.stream.sealed.len();
         let result = (lane == Lane::Prompt).then(|| Entry::new(record.clone(), stored_bytes));
         let is_accepted = match self.submit(lane, &append, &result).await {

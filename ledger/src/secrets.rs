@@ -38,9 +38,11 @@ as_text!(Fingerprint);
 pub struct Token(Arc<SecretString>);
 
 impl Token {
-    /// 256 bits, in characters that need no escaping in a URL or a cookie.
+    pub const RANDOM_BYTES: usize = 32;
+
+    /// In characters that need no escaping in a URL or a cookie.
     pub fn random() -> Self {
-        BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()).into()
+        BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; Self::RANDOM_BYTES]>()).into()
     }
 
     pub fn expose(&self) -> &str {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use api::Listener;
 use ledger::{Ledger, Token, audit::Checkpointer};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
-use projector::Projector;
+use projector::{NatsSettings, Projector};
 use refresher::Refresher;
 use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -44,7 +44,7 @@ impl Server {
         // Events name their senders by this id.
         tracing::info!("this node is {}", ledger.node());
         let metrics = record_metrics()?;
-        let nats = Some(config.nats).filter(|nats| !nats.url.expose().is_empty());
+        let nats = Some(config.nats).filter(NatsSettings::is_set);
         let projector = Arc::new(Projector::start(ledger.clone(), nats, config.recipients).await?);
 
         let refresher = Refresher::start(ledger.clone(), config.providers, data_dir).await;

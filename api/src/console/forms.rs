@@ -14,7 +14,7 @@ use subtle::ConstantTimeEq;
 use super::session::Session;
 use crate::{
     App,
-    input::{Body, Query, body_bytes},
+    input::{Body, Query, body_bytes, header_text},
     problem::{Code, Problem, invalid},
 };
 
@@ -72,15 +72,13 @@ impl<S: Send + Sync> FromRequest<S> for Fields {
 }
 
 fn is_from_elsewhere(headers: &HeaderMap) -> bool {
-    match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+    match (header_text(headers, "sec-fetch-site"), header_text(headers, "origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),
-        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != text(headers, "host"),
+        (None, Some(origin)) => {
+            origin.split_once("://").map(|(_, host)| host) != header_text(headers, "host")
+        }
         (None, None) => false,
     }
-}
-
-pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
 /// A list's query: as it was typed, to fill the form again, and as the API takes it.

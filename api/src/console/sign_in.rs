@@ -13,13 +13,14 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     HOME,
-    forms::{Fields, Submitted, text},
+    forms::{Fields, Submitted},
     render,
     session::{LIFETIME, SESSION_COOKIE, Session, TENANT_COOKIE},
 };
 use crate::{
     App, Shared,
     auth::{AnyRole, Auditor},
+    input::header_text,
     problem::{Code, Problem},
 };
 
@@ -115,7 +116,7 @@ fn set_cookie(
 
 /// A browser's `Origin` tells, wherever TLS ended. None of these need be trusted: a lie only makes a cookie stricter.
 fn came_over_tls(request: &HeaderMap) -> bool {
-    let says = |name| text(request, name).unwrap_or_default().to_ascii_lowercase();
+    let says = |name| header_text(request, name).unwrap_or_default().to_ascii_lowercase();
     says("origin").starts_with("https:")
         || says("x-forwarded-proto").starts_with("https")
         || says("forwarded").replace('"', "").contains("proto=https")

@@ -17,7 +17,7 @@ use super::connections::{ConnectionView, tagged};
 use crate::{
     Shared,
     auth::Service,
-    input::{Body, Segment},
+    input::{Body, Segment, header_text},
     problem::{Problem, invalid},
 };
 
@@ -163,7 +163,7 @@ fn check(offer: &Offer) -> Result<(), (&'static str, &'static str)> {
 }
 
 fn precondition(headers: &HeaderMap) -> Result<Precondition, Problem> {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().trim());
+    let text = |name| header_text(headers, name).map(str::trim);
     match (text(header::IF_MATCH), text(header::IF_NONE_MATCH)) {
         (None, None) => Ok(Precondition::None),
         (None, Some("*")) => Ok(Precondition::Absent),

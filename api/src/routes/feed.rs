@@ -21,7 +21,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::{
     App, Shared,
     auth::AnyRole,
-    input::Query,
+    input::{Query, header_text},
     page::Limit,
     problem::{Code, Problem, invalid},
 };
@@ -70,7 +70,7 @@ pub(super) async fn read(
     headers: HeaderMap,
     Query(request): Query<Request>,
 ) -> Result<Response, Problem> {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let text = |name| header_text(&headers, name);
     let head = *app.ledger.head().borrow();
     let after = start(text("Last-Event-ID").or(request.after.as_deref()), head)?;
     let selection = Selection {

@@ -21,7 +21,7 @@ const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'
 /// The scan of `head` then looks so dear that Postgres would compile it, or start workers for it, on every read.
 const ALWAYS_BY_INDEX: &str =
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-                               SET jit = off; SET max_parallel_workers_per_gather = 0";
+     SET jit = off; SET max_parallel_workers_per_gather = 0";
 
 /// How statements reach the server.
 #[derive(Clone, Copy, PartialEq)]

@@ -61,6 +61,11 @@ pub(crate) async fn connect(mut settings: NatsSettings) -> Result<(Publisher, Bu
 }
 
 impl NatsSettings {
+    /// With no URL, the feeds are served over HTTP alone.
+    pub fn is_set(&self) -> bool {
+        !self.url.expose().is_empty()
+    }
+
     /// Signs in once and asks whether JetStream is on. Makes nothing.
     pub async fn probe(mut self) -> Result<(), Error> {
         let (servers, options) = options(&mut self)?;

@@ -13,8 +13,6 @@ use url::Url;
 
 use super::ConsentFailure;
 
-const SECRET_BYTES: usize = 32;
-
 /// The fingerprint of the secret in a link's URL. It is no use for opening the link.
 pub type LinkId = Fingerprint;
 
@@ -61,11 +59,7 @@ pub struct Link {
 
 impl Link {
     pub(crate) fn new(id: LinkId, tenant: Tenant, terms: Terms) -> Self {
-        Self { id, tenant, terms, connection: None, failure: None, seed: Self::secret(), used_by: None }
-    }
-
-    pub(crate) fn secret() -> Token {
-        BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; SECRET_BYTES]>()).into()
+        Self { id, tenant, terms, connection: None, failure: None, seed: Token::random(), used_by: None }
     }
 
     pub fn status(&self, now: Timestamp) -> LinkStatus {
@@ -111,12 +105,12 @@ pub struct Browser(Token);
 
 impl Browser {
     pub fn generate() -> Self {
-        Self(Link::secret())
+        Self(Token::random())
     }
 
     pub fn from_cookie(value: &str) -> Option<Self> {
         let secret = BASE64_URL_SAFE_NO_PAD.decode(value).ok()?;
-        (secret.len() == SECRET_BYTES).then(|| Self(value.into()))
+        (secret.len() == Token::RANDOM_BYTES).then(|| Self(value.into()))
     }
 
     pub fn cookie(&self) -> &str {

@@ -23,7 +23,7 @@ impl Refresher {
     pub async fn make_link(&self, tenant: &Tenant, mut terms: Terms) -> Result<(Link, Token), Refusal> {
         let provider = self.known_provider(&terms.provider)?;
         terms.scopes = provider.scopes_to_ask(terms.scopes);
-        let secret = Link::secret();
+        let secret = Token::random();
         let link = Link::new(self.link_id(secret.expose()), tenant.clone(), terms);
         // Whatever would stop the user later is said now, to a caller who can mend it.
         self.consent_url(&link, &Browser::generate()).await?;

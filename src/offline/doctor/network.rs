@@ -43,7 +43,7 @@ fn check_open_files(listening: &Listening) -> Finding {
 
 async fn check_nats(settings: NatsSettings) -> Finding {
     let check = Finding::on("NATS");
-    if settings.url.expose().is_empty() {
+    if !settings.is_set() {
         return check.ok("not used; feeds are served over HTTP only");
     }
     let fix = "Check --nats-url and the credentials in [nats], and that nats-server runs with --jetstream.";

@@ -12,10 +12,10 @@ use crate::{
 // With `OR ROLLBACK` and `OR IGNORE`, SQLite need not copy each page that a statement changes in order to undo it.
 const BEGIN_STREAM: &str =
     "INSERT OR IGNORE INTO streams (id, version, due_ms, mac, snapshot, sealed, kind, tenant, name)
-                            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const CONTINUE_STREAM: &str =
     "UPDATE OR ROLLBACK streams SET version = ?2, due_ms = ?3, mac = ?4, snapshot = ?5, sealed = ?6
-                               WHERE id = ?1 AND version = ?7 AND mac = ?8";
+     WHERE id = ?1 AND version = ?7 AND mac = ?8";
 /// Apart, since setting a column rewrites its index even where the value stays the same.
 const FORGET_NAME: &str = "UPDATE streams SET name = NULL WHERE id = ? AND name IS NOT NULL";
 const ADD_EVENT: &str =
@@ -33,7 +33,7 @@ pub(super) fn append(transaction: &Connection, batch: &[Arc<Append>]) -> Result<
         }
         if anchors.contains(&append.anchor)
             && append.claim.map_or(Ok(true), |claim| is_upheld(transaction, claim))?
-            && write_stream(if append.expected == Version(0) { &mut begin } else { &mut go_on }, append)?
+            && write_stream(&mut begin, &mut go_on, append)?
         {
             if append.stream.name.is_none() {
                 transaction.prepare_cached(FORGET_NAME)?.execute([append.stream.id.as_bytes()])?;
@@ -66,23 +66,14 @@ fn is_upheld(transaction: &Connection, Claim { token, sightings }: Claim) -> Res
 }
 
 /// False if the stream has moved on, or if a new one's name is taken.
-fn write_stream(statement: &mut Statement, append: &Append) -> Result<bool> {
+fn write_stream(begin: &mut Statement, go_on: &mut Statement, append: &Append) -> Result<bool> {
     let StreamRow { id, version, due, kind, tenant, name, mac, snapshot, sealed } = &append.stream;
     let (id, version, due) = (id.as_bytes(), version.0, due.map(Timestamp::ms));
     let changed = if append.expected == Version(0) {
         let name = name.as_ref().map(Name::as_str);
-        statement.execute((id, version, due, mac, snapshot, sealed, kind, tenant.as_str(), name))?
+        begin.execute((id, version, due, mac, snapshot, sealed, kind, tenant.as_str(), name))?
     } else {
-        statement.execute((
-            id,
-            version,
-            due,
-            mac,
-            snapshot,
-            sealed,
-            append.expected.0,
-            &append.expected_mac,
-        ))?
+        go_on.execute((id, version, due, mac, snapshot, sealed, append.expected.0, &append.expected_mac))?
     };
     Ok(changed == 1)
 }
