@@ -15,10 +15,16 @@ const LONG: i64 = 16_000;
 pub(crate) struct BulkRun {
     after: Position,
     through: Position,
+    /// The events of a commit that is under way. The follower can see them before the writer has its answer.
+    expected: i64,
     grew_at: Option<Instant>,
 }
 
 impl BulkRun {
+    pub fn expect(&mut self, events: usize) {
+        self.expected = events as i64;
+    }
+
     pub fn add(&mut self, position: Position, now: Instant) {
         if position != self.through.next() {
             self.after = Position(position.0 - 1);
@@ -31,7 +37,8 @@ impl BulkRun {
     }
 
     pub fn covers(&self, after: Position, head: Position, now: Instant) -> bool {
-        self.after <= after && head <= self.through && self.grew_at.is_some_and(|at| now - at < OVER_AFTER)
+        let is_going_on = self.grew_at.is_some_and(|at| now - at < OVER_AFTER);
+        is_going_on && self.after <= after && head.0 <= self.through.0 + self.expected
     }
 }
 
@@ -48,5 +55,15 @@ mod tests {
         assert!(!run.covers(Position(6), Position(9), now), "event 7 is waiting");
         assert!(!run.covers(Position(7), Position(10), now), "event 10 is waiting");
         assert!(!run.covers(Position(7), Position(9), now + OVER_AFTER));
+    }
+
+    #[test]
+    fn a_commit_that_is_seen_before_its_answer_belongs_to_the_run() {
+        let (mut run, now) = (BulkRun::default(), Instant::now());
+        run.add(Position(1), now);
+        run.expect(2);
+
+        assert!(run.covers(Position(0), Position(3), now));
+        assert!(!run.covers(Position(0), Position(4), now), "one of them is another's");
     }
 }

@@ -90,6 +90,8 @@ impl Writer {
 
     async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
         metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
+        let bulk_events = batch.iter().filter(|job| job.is_bulk()).map(|job| job.append.events.len());
+        self.shared.bulk_run.lock().expect(bulk_events.sum());
         self.line.append(batch.iter().map(|job| job.append.clone()).collect()).await
     }
 
@@ -98,6 +100,7 @@ impl Writer {
         if let Ok(appended) = &result {
             self.update_cache(&batch, appended);
         }
+        self.shared.bulk_run.lock().expect(0);
         for job in batch {
             let is_accepted = |appended: &Appended| appended.accepted.contains(&job.append.stream.id);
             let _ = job.reply.send(result.as_ref().map(is_accepted).map_err(Clone::clone));
