@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use ledger::{Actor, Fingerprint, Name, Status, StoreError, Tenant, TokenKind, Version};
+use ledger::{Actor, Claim, Fingerprint, Name, Status, StoreError, Tenant, TokenKind, Version};
 
 use super::{
     Offer, Refresher, Stored,
@@ -60,6 +60,9 @@ impl Refresher {
         by: Actor,
     ) -> Result<Vec<Outcome>, StoreError> {
         let mut outcomes = refuse_repeats(&arrivals);
+        if !mode.dry_run && self.begins_with_a_new_name(&arrivals).await? {
+            self.create_unseen(&arrivals, &mut outcomes, by).await?;
+        }
         // Only an arrival that lost to another commit needs a further round.
         while outcomes.iter().any(Option::is_none) {
             let open: Vec<_> = (0..arrivals.len()).filter(|&index| outcomes[index].is_none()).collect();
@@ -95,6 +98,32 @@ impl Refresher {
             }
         }
         Ok(outcomes.into_iter().flatten().collect())
+    }
+
+    /// Then the rest are most likely new too, while in a file that is run again none is.
+    async fn begins_with_a_new_name(&self, arrivals: &[Arrival]) -> Result<bool, StoreError> {
+        let Some(Arrival { tenant, name, .. }) = arrivals.first() else { return Ok(false) };
+        Ok(self.ledger.find_all(tenant, &[name]).await?.is_empty())
+    }
+
+    /// Creates the arrivals whose name and refresh token the ledger has never seen. Nothing is looked up, since the
+    /// commit checks just those two. Every other arrival is left without an outcome.
+    async fn create_unseen(
+        &self,
+        arrivals: &[Arrival],
+        outcomes: &mut [Option<Outcome>],
+        by: Actor,
+    ) -> Result<(), StoreError> {
+        let open = arrivals.iter().zip(outcomes).filter(|(_, outcome)| outcome.is_none());
+        let commits = open.filter_map(|(Arrival { tenant, name, offer }, outcome)| {
+            let mut proposal = self.propose(&blank(tenant, name), offer, by).ok()??;
+            proposal.draft.claim = Some(Claim { token: proposal.new_token()?, sightings: 0 });
+            Some(async move {
+                *outcome = self.commit_in_bulk(proposal.draft).await?.map(|_| Ok(Imported::Created));
+                Ok(())
+            })
+        });
+        join_all(commits).await.into_iter().collect()
     }
 
     /// The connection that each arrival names, or a blank one.
