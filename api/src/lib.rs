@@ -12,6 +12,7 @@ mod page;
 mod problem;
 mod routes;
 mod server;
+mod sideline;
 mod tls;
 
 use std::{sync::Arc, time::Duration};
@@ -27,6 +28,7 @@ pub use self::{
     conversation::REQUEST_TIMEOUT,
     routes::ConsentSettings,
     server::{DEFAULT_MAX_CONNECTIONS, Listener, serve},
+    sideline::Sideline,
     tls::{Tls, TlsError, TlsFiles},
 };
 
@@ -35,6 +37,7 @@ pub struct App {
     pub ledger: Ledger,
     pub refresher: Arc<Refresher>,
     pub projector: Arc<Projector>,
+    pub sideline: Sideline,
     pub admin_key: Token,
     /// How long a caller waits for a refresh.
     pub caller_wait: Duration,

@@ -61,6 +61,7 @@ impl Server {
             ledger: ledger.clone(),
             refresher: refresher.clone(),
             projector: projector.clone(),
+            sideline: api::Sideline::start()?,
             admin_key,
             caller_wait: config.caller_wait,
             consent: consent.subscribe(),

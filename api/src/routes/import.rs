@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::{Routes, authorizations::Authorization};
 use crate::{
-    Shared,
+    App, Shared,
     auth::Service,
     input::{Body, part},
     page::{Limit, cursor},
@@ -84,11 +84,16 @@ fn arrival(mut item: Map<String, Value>, caller: &Service, now: Timestamp) -> Re
 async fn import(
     State(app): Shared,
     caller: Service,
-    Body(ImportBatch { items, dry_run, update_standby }): Body<ImportBatch>,
+    Body(batch): Body<ImportBatch>,
 ) -> Result<Json<ImportReport>, Problem> {
-    if items.len() > MAX_ITEMS {
+    if batch.items.len() > MAX_ITEMS {
         return Err(invalid(format!("items: a batch has {MAX_ITEMS} at most")));
     }
+    app.sideline.run(take_in(app.clone(), caller, batch)).await.map(Json)
+}
+
+async fn take_in(app: Arc<App>, caller: Service, batch: ImportBatch) -> Result<ImportReport, Problem> {
+    let ImportBatch { items, dry_run, update_standby } = batch;
     let (mut report, now) = (ImportReport::default(), app.ledger.now());
     let (mut indexes, mut arrivals) = (Vec::new(), Vec::with_capacity(items.len()));
     for (index, item) in items.into_iter().enumerate() {
@@ -116,7 +121,7 @@ async fn import(
         }
     }
     report.failed.sort_by_key(|item| item.index);
-    Ok(Json(report))
+    Ok(report)
 }
 
 #[derive(Deserialize, ToSchema)]
