@@ -340,13 +340,19 @@ impl Ledger {
     }
 }
 
-/// Takes up keys that a rotation has added, and records a rewind that the follower has noticed.
+/// Takes up keys that a rotation has added, records a rewind that the follower has noticed, and
+/// empties the log when all is quiet.
 async fn upkeep(handle: Weak<Handle>, shared: Arc<Shared>) {
-    let mut is_failing = false;
+    let (mut is_failing, mut head) = (false, shared.head.subscribe());
     loop {
         let _ = tokio::time::timeout(UPKEEP_INTERVAL, shared.sentinel.alarm()).await;
         let Some(ledger) = handle.upgrade().map(Ledger) else { return };
-        let results = [shared.keyring.reload(&shared.database).await, ledger.record_lost().await];
+        let is_quiet = !head.borrow_and_update().has_changed();
+        let results = [
+            shared.keyring.reload(&shared.database).await,
+            ledger.record_lost().await,
+            if is_quiet { shared.database.empty_log().await } else { Ok(()) },
+        ];
         let problem = results.into_iter().find_map(Result::err);
         if let Some(error) = problem.as_ref().filter(|_| !is_failing) {
             tracing::error!(%error, "cannot keep up with the ledger");

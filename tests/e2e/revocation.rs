@@ -1,5 +1,7 @@
 //! The ends of a grant: logout, deletion, death at the provider, and a new authorization.
 
+use std::fs;
+
 use sandbox::{Behaviour, Canned, Fault, Gate, Provider};
 use serde_json::json;
 
@@ -156,6 +158,26 @@ async fn deletion_revokes_and_erases_the_name_but_keeps_the_history(store: Store
     assert!(!json!(erased.events().await).to_string().contains("example.com"));
     assert_ne!(erased.token().await.status, 200);
     assert_ne!(cluster.connect("mail:user@example.com").await.id, mail.id);
+}
+
+#[tokio::test]
+async fn an_erased_name_leaves_the_files_of_a_running_sqlite_server() {
+    let cluster = Cluster::start(Store::Sqlite).await;
+    let is_on_disk = |name: &str| {
+        // The log first, since what leaves it goes to the database file.
+        ["-wal", ""].iter().any(|suffix| {
+            let file = fs::read(cluster.nodes[0].home.sqlite_file(suffix)).unwrap();
+            file.windows(name.len()).any(|bytes| bytes == name.as_bytes())
+        })
+    };
+    let (_, erased) =
+        (cluster.connect("kept@example.com").await, cluster.connect("erased@example.com").await);
+    assert!(is_on_disk("erased@example.com"));
+
+    erased.delete("").await.expect(204);
+
+    until("the name to leave the disk", async || !is_on_disk("erased@example.com")).await;
+    assert!(is_on_disk("kept@example.com"));
 }
 
 async fn deletion_can_leave_the_grant_alive(store: Store) {

@@ -15,7 +15,7 @@ async fn a_first_start_needs_no_settings_and_says_where_its_keys_are() {
     let mut node = Node::start(Home::empty()).await;
 
     assert_eq!(node.process.stdout(), format!("token-ledger listening on {}\n", node.url()));
-    assert!(node.home.path("data/token-ledger/ledger.db").is_file());
+    assert!(node.home.sqlite_file("").is_file());
     let files = ["master.key", "admin.key"].map(|name| node.home.path("config/token-ledger").join(name));
     let read_keys = || files.each_ref().map(|file| fs::read_to_string(file).unwrap().trim().to_owned());
     let (keys, log) = (read_keys(), node.process.stderr());

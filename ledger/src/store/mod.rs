@@ -173,6 +173,14 @@ impl Database {
         }
     }
 
+    /// For a quiet moment. SQLite's write-ahead log takes room, and keeps rows as they were before an erasure.
+    pub(crate) async fn empty_log(&self) -> Result<(), StoreError> {
+        match &self.0 {
+            Backend::Sqlite(sqlite) if sqlite.is_locked() => sqlite.empty_log().await,
+            _ => Ok(()),
+        }
+    }
+
     /// Closes the connections, which on SQLite folds the write-ahead log into the database file.
     pub async fn close(&self) {
         match &self.0 {

@@ -106,7 +106,7 @@ async fn it_finds_a_halted_ledger() {
     let mut node = Node::start(Home::with_keys()).await;
     node.home.run(&["backup", "backup.db"]).await.succeeded();
     node.terminate().await;
-    fs::copy(node.home.path("backup.db"), node.home.path("data/token-ledger/ledger.db")).unwrap();
+    fs::copy(node.home.path("backup.db"), node.home.sqlite_file("")).unwrap();
     node.restart().await;
 
     let report = Report::of(&node.home).await;

@@ -63,7 +63,7 @@ async fn a_stream_that_is_ahead_of_a_restored_ledger_is_only_added_to() {
     nats.jetstream().await.create_stream(config).await.unwrap();
     let mut cluster = Setup::on(Store::Sqlite).start().await;
     let (mail, home) = (cluster.connect("mail").await, &cluster.nodes[0].home);
-    let (database, backup) = (home.path("data/token-ledger/ledger.db"), home.path("backup.db"));
+    let (database, backup) = (home.sqlite_file(""), home.path("backup.db"));
     mail.assert_survived(1).await;
     // The backup has events that were not yet published when it was taken.
     cluster.nodes[0].terminate().await;

@@ -25,7 +25,7 @@ async fn open_ledger(home: &Home) -> Ledger {
     let url = command.get_envs().find(|(variable, _)| *variable == "TOKEN_LEDGER_DATABASE_URL");
     let location = match url.and_then(|(_, url)| url?.to_str()) {
         Some(url) => Location::Postgres(url.into()),
-        None => Location::Sqlite(home.path("data/token-ledger/ledger.db")),
+        None => Location::Sqlite(home.sqlite_file("")),
     };
     let master = BASE64_STANDARD.encode(MASTER_KEY).parse().unwrap();
     Ledger::open(Database::open_beside(&location).await.unwrap(), &master).await.unwrap()

@@ -38,7 +38,7 @@ async fn run_sql(home: &Home, statements: &str) {
         let mut database = PgConnection::connect(&url).await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut database).await.unwrap();
     } else {
-        let database = rusqlite::Connection::open(home.path("data/token-ledger/ledger.db")).unwrap();
+        let database = rusqlite::Connection::open(home.sqlite_file("")).unwrap();
         let lift = "DROP TRIGGER IF EXISTS events_are_never_updated; DROP TRIGGER IF EXISTS events_are_never_deleted";
         database.execute_batch(&format!("{lift}; {statements}")).unwrap();
     }

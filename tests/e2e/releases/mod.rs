@@ -11,7 +11,7 @@ on_both_stores!(a_ledger_of_0_1_0_is_migrated_with_nothing_lost);
 
 fn load_sqlite(home: &Home) {
     fs::create_dir_all(home.path("data/token-ledger")).unwrap();
-    let database = rusqlite::Connection::open(home.path("data/token-ledger/ledger.db")).unwrap();
+    let database = rusqlite::Connection::open(home.sqlite_file("")).unwrap();
     database.execute_batch(include_str!("0.1.0.sqlite.sql")).unwrap();
 }
 

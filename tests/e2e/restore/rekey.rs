@@ -92,7 +92,7 @@ async fn the_master_key_is_rotated_under_load_through_a_crash(store: Store) {
 #[tokio::test]
 async fn rekey_keeps_its_lock_on_sqlite_s_file_when_it_opens_it_again() {
     let (cluster, _) = start(Setup::on(Store::Sqlite)).await;
-    let file = fs::metadata(cluster.nodes[0].home.path("data/token-ledger/ledger.db")).unwrap();
+    let file = fs::metadata(cluster.nodes[0].home.sqlite_file("")).unwrap();
 
     let mut rekey = begin_rekey(&cluster).await;
     rekey.pause();

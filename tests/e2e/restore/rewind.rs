@@ -14,8 +14,6 @@ on_both_stores!(
     a_crash_is_not_taken_for_a_restore,
 );
 
-const SQLITE_FILE: &str = "data/token-ledger/ledger.db";
-
 async fn run(program: &str, arguments: &[&str]) {
     Process::spawn(Command::new(program).args(arguments)).exit().await.succeeded();
 }
@@ -46,9 +44,9 @@ async fn restore(node: &mut Node) {
         }
         None => {
             for log in ["-wal", "-shm"] {
-                let _ = fs::remove_file(home.path(&format!("{SQLITE_FILE}{log}")));
+                let _ = fs::remove_file(home.sqlite_file(log));
             }
-            fs::copy(file, home.path(SQLITE_FILE)).unwrap();
+            fs::copy(file, home.sqlite_file("")).unwrap();
         }
     }
 }

@@ -57,6 +57,11 @@ impl Home {
         self.dir.path().join(relative)
     }
 
+    /// The ledger, or with `-wal` or `-shm` a file beside it.
+    pub fn sqlite_file(&self, suffix: &str) -> PathBuf {
+        self.path(&format!("data/token-ledger/ledger.db{suffix}"))
+    }
+
     pub fn write(&self, file: &str, content: &str) {
         fs::write(self.path(file), content).unwrap();
     }

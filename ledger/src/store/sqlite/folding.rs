@@ -2,8 +2,10 @@
 
 use std::{
     ffi::c_int,
+    fs,
     path::{Path, PathBuf},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use rusqlite::{Connection, hooks::Wal};
@@ -22,6 +24,19 @@ pub(super) fn fold_at(long: c_int, writer: &mut Connection, path: &Path) -> rusq
     }))
 }
 
+/// Folds the whole log and cuts it to nothing, unless it is in use.
+pub(super) fn empty(path: &Path) -> rusqlite::Result<()> {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    if fs::metadata(log).is_ok_and(|log| log.len() == 0) {
+        return Ok(());
+    }
+    let connection = open_durable(path)?;
+    // The cut keeps the writer out, so it comes when there is nothing left to fold, and waits for no reader.
+    connection.busy_timeout(Duration::ZERO)?;
+    connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)")
+}
+
 struct Folding {
     path: PathBuf,
     long: c_int,
@@ -30,13 +45,15 @@ struct Folding {
 
 impl Folding {
     fn after_commit(&mut self, log: &mut Wal, pages: c_int) -> rusqlite::Result<()> {
-        match self.beside.take_if(|thread| thread.is_finished() || pages > self.long * 3) {
+        match self.beside.take_if(|thread| thread.is_finished() || pages > self.long * 2) {
             _ if pages < self.long || self.beside.is_some() => {}
             // A log starts over only if it is wholly folded, so the writer does what has come meanwhile.
             Some(thread) => thread.join().map_or(Ok(()), |_| log.checkpoint())?,
             None => {
                 let path = self.path.clone();
-                let fold = move || open_durable(&path)?.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+                // The second pass takes what came during the first, which leaves the writer less.
+                let twice = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(PASSIVE)";
+                let fold = move || open_durable(&path)?.execute_batch(twice);
                 self.beside = thread::Builder::new().spawn(fold).ok();
             }
         }
@@ -71,5 +88,26 @@ mod tests {
 
         assert!(dir.path().join("test.db-wal").metadata().unwrap().len() < 100 * 4096);
         assert_eq!(writer.query_one("SELECT count(*) FROM pages", [], |row| row.get(0)), Ok(500));
+    }
+
+    #[test]
+    fn a_log_is_emptied_once_no_reader_needs_it() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, log) = (dir.path().join("test.db"), dir.path().join("test.db-wal"));
+        let (writer, reader) = (Connection::open(&path).unwrap(), Connection::open(&path).unwrap());
+        let count = || reader.query_one("SELECT count(*) FROM rows", [], |row| row.get(0));
+        writer.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE rows (row)").unwrap();
+        reader.execute_batch("BEGIN").unwrap();
+        assert_eq!(count(), Ok(0));
+        writer.execute("INSERT INTO rows VALUES (1)", []).unwrap();
+
+        empty(&path).unwrap();
+        assert_ne!(log.metadata().unwrap().len(), 0);
+        assert_eq!(count(), Ok(0));
+
+        reader.execute_batch("COMMIT").unwrap();
+        empty(&path).unwrap();
+        assert_eq!(log.metadata().unwrap().len(), 0);
+        assert_eq!(count(), Ok(1));
     }
 }

@@ -13,6 +13,7 @@ use std::{
 };
 
 use rusqlite::{Connection, OpenFlags, Statement, Transaction, TransactionBehavior, params_from_iter};
+use tokio::task::spawn_blocking;
 
 pub(super) use self::cells::Cells;
 use self::pool::Pool;
@@ -21,13 +22,13 @@ use crate::StoreError;
 
 const READERS: u32 = 4;
 /// A longer log is folded with fewer writes, since more of its pages repeat.
-const LOG_PAGES: i32 = 24_000;
+const LOG_PAGES: i32 = 96_000;
 const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
 const WRITING: &str = "
     PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
     PRAGMA journal_mode = WAL;
     PRAGMA secure_delete = ON; -- An erased name must not linger in free pages.
-    PRAGMA journal_size_limit = 67108864; -- Nor in the far end of a log that once grew long.
+    PRAGMA journal_size_limit = 335544320; -- Nor in the far end of a log that once grew long.
     PRAGMA cache_size = -32000;";
 
 #[derive(Clone)]
@@ -121,6 +122,11 @@ impl Sqlite {
         self.read(Sql::new("VACUUM INTO ?").bind(name)).await?;
         let copy = Pool::new(to, 1, open_durable);
         copy.run(|copy| Ok(copy.execute_batch("UPDATE head SET is_backup = 1")?)).await
+    }
+
+    pub async fn empty_log(&self) -> Result<(), StoreError> {
+        let path = self.writer.path().to_owned();
+        Ok(spawn_blocking(move || folding::empty(&path)).await.map_err(unreachable)??)
     }
 
     /// The writer goes last, and folds the write-ahead log into the file.
