@@ -1,7 +1,7 @@
 asyncapi: 3.0.0
 info:
   title: token-ledger feeds
-  version: 0.2.0
+  version: 0.2.1
   description: >
     The messages on the JetStream stream TOKEN_LEDGER, and the entries of the bucket token-ledger-view.
     `GET /v1/feed` and the owners' webhooks carry the same messages. Later releases may add fields and words.

@@ -2,9 +2,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use ledger::{Database, Keyring, Ledger, Location, Schema, Sql, StoreError};
+use nix::sys::statvfs::statvfs;
 
-use super::{Finding, keys, try_writing_in};
+use super::{Finding, keys, nearest_existing, try_writing_in};
 use crate::{credentials, settings::Storage};
+
+/// For SQLite's write-ahead log at its longest, and for the database to grow by as much when that is folded.
+const SQLITE_ROOM_MB: u64 = 1000;
 
 pub async fn examine(storage: &Storage) -> Vec<Finding> {
     let mut findings = Vec::from_iter(storage.data_dir.path().ok().map(|dir| check_data_dir(&dir)));
@@ -16,7 +20,12 @@ pub async fn examine(storage: &Storage) -> Vec<Finding> {
 }
 
 async fn examine_database(storage: &Storage, findings: &mut Vec<Finding>) -> Result<()> {
-    let database = match storage.location()? {
+    let location = storage.location()?;
+    if let Location::Sqlite(file) = &location {
+        let disk = statvfs(nearest_existing(file))?;
+        findings.push(check_room(disk.blocks_available() as u64 * disk.fragment_size() as u64));
+    }
+    let database = match location {
         Location::Sqlite(file) if !file.try_exists()? => {
             let found = format!("SQLite; the first start makes {}", file.display());
             findings.extend([Finding::on("database").ok(found), check_key_of_new_ledger(None).await]);
@@ -51,6 +60,17 @@ fn check_data_dir(dir: &Path) -> Finding {
         Ok(()) => check.ok(format_args!("{} can be written", dir.display())),
         Err(error) => check
             .fault(error, "Give this user a directory that outlives restarts, and name it with --data-dir."),
+    }
+}
+
+fn check_room(free_bytes: u64) -> Finding {
+    let (check, free) = (Finding::on("disk"), free_bytes / 1_000_000);
+    match free {
+        SQLITE_ROOM_MB.. => check.ok(format_args!("{free} MB are free")),
+        _ => check.warning(
+            format_args!("only {free} MB are free, and a full disk stops all refreshes"),
+            format!("Keep {SQLITE_ROOM_MB} MB free for the write-ahead log."),
+        ),
     }
 }
 
@@ -201,5 +221,16 @@ impl Postgres {
                 "Add a synchronous standby, unless the storage itself is replicated.",
             ),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::finding::Verdict, *};
+
+    #[test]
+    fn a_disk_with_no_room_for_the_log_is_warned_of() {
+        assert!(check_room(999_999_999).verdict == Verdict::Warning);
+        assert!(check_room(1_000_000_000).verdict == Verdict::Ok);
     }
 }

@@ -65,9 +65,14 @@ fn check_config(config: &Result<Config>) -> Finding {
     }
 }
 
-/// Or in the nearest directory above it that exists. The file has no name, so it leaves no trace.
+/// Where a directory that is yet to be made would go.
+fn nearest_existing(dir: &Path) -> &Path {
+    dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."))
+}
+
+/// The file has no name, so it leaves no trace.
 fn try_writing_in(dir: &Path) -> Result<()> {
-    let nearest = dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    let nearest = nearest_existing(dir);
     let written = tempfile::tempfile_in(nearest).map(drop);
     written.map_err(|error| anyhow!("cannot write in {}: {}", nearest.display(), error.kind()))
 }

@@ -35,7 +35,10 @@ impl Report {
 async fn before_the_first_start_it_makes_nothing() {
     let home = Home::empty();
 
-    assert_eq!(Report::of(&home).await.faults(), [""; 0]);
+    let report = Report::of(&home).await;
+
+    assert_eq!(report.faults(), [""; 0]);
+    assert!(text(&report.on("disk")["detail"]).contains("MB are free"));
     assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 0);
 }
 
@@ -83,6 +86,19 @@ async fn it_judges_postgres_without_migrating_it() {
     assert!(text(&report.on("database")["detail"]).contains("reached directly"));
     let tables = sqlx::query("SELECT FROM pg_tables WHERE schemaname = 'public'");
     assert!(tables.fetch_all(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn it_finds_that_postgres_is_a_standby() {
+    let (mut home, mut postgres) = (Home::with_keys(), Postgres::start().await);
+    home.set("TOKEN_LEDGER_DATABASE_URL", &postgres.url());
+    assert_eq!(Report::of(&home).await.on("primary")["verdict"], "ok");
+
+    postgres.crash().await;
+    fs::write(postgres.dir().join("data/standby.signal"), "").unwrap();
+    postgres.recover().await;
+
+    assert_eq!(Report::of(&home).await.on("primary")["verdict"], "fault");
 }
 
 #[tokio::test]

@@ -80,6 +80,6 @@ impl Lock {
 async fn launch(dir: &Path, port: u16) -> Process {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/postgres");
     let mut process = Process::spawn(Command::new(script).arg(dir).arg(port.to_string())).ended_by(CRASH);
-    process.announced("ready to accept connections").await;
+    process.announced("ready to accept").await;
     process
 }

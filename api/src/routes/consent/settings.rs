@@ -66,3 +66,19 @@ fn plain_url(text: &str) -> Result<Url, &'static str> {
     }
     Ok(url)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_loopback_listener_stands_in_for_the_public_url() {
+        let link = |listening_at| {
+            ConsentSettings::new(None, &[]).unwrap().or_listening_at(listening_at).url(["connect", "a"]).ok()
+        };
+
+        assert_eq!(link("http://127.0.0.1:7420").unwrap().as_str(), "http://127.0.0.1:7420/connect/a");
+        assert_eq!(link("http://0.0.0.0:7420"), None);
+        assert_eq!(link("https://[::]:7420"), None);
+    }
+}
