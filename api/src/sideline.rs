@@ -13,12 +13,12 @@ use tokio::{
 };
 use tracing::Instrument;
 
-pub struct Sideline(mpsc::UnboundedSender<BoxFuture<'static, ()>>);
+pub struct Sideline(mpsc::Sender<BoxFuture<'static, ()>>);
 
 impl Sideline {
     /// The thread ends when this is dropped.
     pub fn start() -> io::Result<Self> {
-        let (runtime, (sender, mut queue)) = (Handle::current(), mpsc::unbounded_channel());
+        let (runtime, (sender, mut queue)) = (Handle::current(), mpsc::channel(16));
         let take_work = async move {
             while let Some(work) = queue.recv().await {
                 spawn_local(work);
@@ -32,7 +32,7 @@ impl Sideline {
     /// As if the work were awaited in place: it ends when its caller goes away, so the limits on requests hold.
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> T {
         let (work, result) = work.in_current_span().remote_handle();
-        let _ = self.0.send(work.boxed());
+        let _ = self.0.send(work.boxed()).await;
         result.await
     }
 }

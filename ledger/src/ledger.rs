@@ -56,7 +56,7 @@ pub(crate) struct Shared {
     pub bulk_run: Mutex<BulkRun>,
     pub keyring: Keyring,
     pub sentinel: Sentinel,
-    head: watch::Sender<Position>,
+    pub head: watch::Sender<Position>,
     follower: mpsc::Sender<Waiter>,
 }
 
@@ -98,6 +98,9 @@ impl Ledger {
         let mut tasks = JoinSet::new();
         tasks.spawn(Follower::at_head(shared.clone()).await?.run(waiters));
         tasks.spawn(Writer::new(shared.clone()).run(jobs, bulk_jobs));
+        if !shared.database.is_shared() {
+            tasks.spawn(empty_log_when_quiet(shared.database.clone(), shared.head.subscribe()));
+        }
         Ok(Self(Arc::new_cyclic(|handle| {
             tasks.spawn(upkeep(handle.clone(), shared.clone()));
             Handle { shared, node: NodeId::generate(), writer, bulk_writer, _tasks: tasks }
@@ -220,7 +223,21 @@ impl Ledger {
         &self,
         after: Option<ConnectionId>,
     ) -> Result<Vec<Record<Connection>>, StoreError> {
-        self.scan(|sql| sql.and("id > ?", after).push("ORDER BY id LIMIT 500")).await
+        self.each_connection_after(after).await?.into_iter().map(|(_, record)| record).collect()
+    }
+
+    /// The same, for work that can go on past a row that does not open.
+    pub async fn each_connection_after(
+        &self,
+        after: Option<ConnectionId>,
+    ) -> Result<Vec<(ConnectionId, Result<Record<Connection>, StoreError>)>, StoreError> {
+        let sql = select::<Connection>().and("id > ?", after).push("ORDER BY id LIMIT 500");
+        let mut page = Vec::new();
+        for row in &self.database().fetch(sql).await? {
+            let row = SealedRow::new(row)?;
+            page.push((row.id.into(), self.open_row(&row).await));
+        }
+        Ok(page)
     }
 
     pub async fn count_connections(&self) -> Result<u64, StoreError> {
@@ -340,24 +357,28 @@ impl Ledger {
     }
 }
 
-/// Takes up keys that a rotation has added, records a rewind that the follower has noticed, and
-/// empties the log when all is quiet.
+/// Takes up keys that a rotation has added, and records a rewind that the follower has noticed.
 async fn upkeep(handle: Weak<Handle>, shared: Arc<Shared>) {
-    let (mut is_failing, mut head) = (false, shared.head.subscribe());
+    let mut is_failing = false;
     loop {
         let _ = tokio::time::timeout(UPKEEP_INTERVAL, shared.sentinel.alarm()).await;
         let Some(ledger) = handle.upgrade().map(Ledger) else { return };
-        let is_quiet = !head.borrow_and_update().has_changed();
-        let results = [
-            shared.keyring.reload(&shared.database).await,
-            ledger.record_lost().await,
-            if is_quiet { shared.database.empty_log().await } else { Ok(()) },
-        ];
+        let results = [shared.keyring.reload(&shared.database).await, ledger.record_lost().await];
         let problem = results.into_iter().find_map(Result::err);
         if let Some(error) = problem.as_ref().filter(|_| !is_failing) {
             tracing::error!(%error, "cannot keep up with the ledger");
         }
         is_failing = problem.is_some();
+    }
+}
+
+async fn empty_log_when_quiet(database: Database, mut head: watch::Receiver<Position>) {
+    loop {
+        tokio::time::sleep(UPKEEP_INTERVAL).await;
+        let is_quiet = !head.borrow_and_update().has_changed();
+        if is_quiet && let Err(error) = database.empty_log().await {
+            tracing::debug!(%error, "cannot empty the write-ahead log yet");
+        }
     }
 }
 

@@ -91,8 +91,13 @@ impl Writer {
     async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
         metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
         let bulk_events = batch.iter().filter(|job| job.is_bulk()).map(|job| job.append.events.len());
-        self.shared.bulk_run.lock().expect(bulk_events.sum());
+        self.expect_bulk(bulk_events.sum());
         self.line.append(batch.iter().map(|job| job.append.clone()).collect()).await
+    }
+
+    fn expect_bulk(&self, events: usize) {
+        let head = *self.shared.head.borrow();
+        self.shared.bulk_run.lock().expect(events, head);
     }
 
     /// The cache hears first, so that whoever is told of a commit also reads it.
@@ -100,7 +105,7 @@ impl Writer {
         if let Ok(appended) = &result {
             self.update_cache(&batch, appended);
         }
-        self.shared.bulk_run.lock().expect(0);
+        self.expect_bulk(0);
         for job in batch {
             let is_accepted = |appended: &Appended| appended.accepted.contains(&job.append.stream.id);
             let _ = job.reply.send(result.as_ref().map(is_accepted).map_err(Clone::clone));

@@ -176,8 +176,8 @@ impl Database {
     /// For a quiet moment. SQLite's write-ahead log takes room, and keeps rows as they were before an erasure.
     pub(crate) async fn empty_log(&self) -> Result<(), StoreError> {
         match &self.0 {
-            Backend::Sqlite(sqlite) if sqlite.is_locked() => sqlite.empty_log().await,
-            _ => Ok(()),
+            Backend::Postgres(..) => Ok(()),
+            Backend::Sqlite(sqlite) => sqlite.empty_log().await,
         }
     }
 

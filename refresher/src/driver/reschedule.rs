@@ -21,7 +21,7 @@ impl Refresher {
                 // Without the note, the next start only does the work again.
                 Ok(()) => drop(fs::write(&note, basis).await),
                 Err(error @ StoreError::Damaged(_)) => {
-                    tracing::error!(%error, "cannot apply changed contracts; run `token-ledger verify`");
+                    tracing::error!(%error, "changed contracts miss a connection; run `token-ledger verify`");
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot apply changed contracts to stored connections yet");
@@ -39,13 +39,25 @@ impl Refresher {
             return Ok(());
         }
         self.ledger.set_schedule_basis("").await?;
-        let mut after = None;
+        let (mut after, mut damage) = (None, None);
         loop {
-            let page = self.ledger.connections_after(after).await?;
-            let Some(last) = page.last() else { return self.ledger.set_schedule_basis(basis).await };
-            after = Some(last.id);
-            let due = page.iter().filter_map(|record| Some((record.id, self.due(&record.state)?)));
-            self.ledger.bring_forward(due.collect()).await?;
+            let page = self.ledger.each_connection_after(after).await?;
+            let Some(&(last, _)) = page.last() else { break };
+            after = Some(last);
+            let mut due = Vec::with_capacity(page.len());
+            for (id, record) in page {
+                match record {
+                    Ok(record) => due.extend(self.due(&record.state).map(|at| (id, at))),
+                    // One bad row must not cost the others their duties.
+                    Err(error @ StoreError::Damaged(_)) => damage = Some(error),
+                    Err(error) => return Err(error),
+                }
+            }
+            self.ledger.bring_forward(due).await?;
+        }
+        match damage {
+            Some(error) => Err(error),
+            None => self.ledger.set_schedule_basis(basis).await,
         }
     }
 }

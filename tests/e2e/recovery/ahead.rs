@@ -44,6 +44,19 @@ async fn keep_alive_refreshes_idle_connections_but_no_held_or_standby_one(store:
 }
 
 #[tokio::test]
+async fn a_damaged_row_does_not_keep_a_new_contract_from_the_others() {
+    let mut cluster = Cluster::start(Store::Sqlite).await;
+    let (damaged, idle) = (cluster.connect("damaged").await, cluster.connect("idle").await);
+    let database = rusqlite::Connection::open(cluster.nodes[0].home.sqlite_file("")).unwrap();
+    assert_eq!(database.execute("UPDATE streams SET version = 7 WHERE name = 'damaged'", []), Ok(1));
+
+    cluster.nodes[0].reload(|config| config + "keep_alive = '1s'").await;
+
+    until("a refresh", async || idle.grant.record().exchanges >= 1).await;
+    assert_eq!(damaged.grant.record().presented, [0]);
+}
+
+#[tokio::test]
 async fn a_rolling_restart_brings_a_new_contract_to_what_an_old_node_stored_meanwhile() {
     async fn restart_with_keep_alive(node: &mut Node) {
         let (config, note) =

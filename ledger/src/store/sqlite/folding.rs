@@ -1,8 +1,10 @@
 //! Folding the write-ahead log into the database file, mostly beside the writer and not in its way.
 
 use std::{
+    error::Error,
     ffi::c_int,
-    fs,
+    fs::File,
+    io,
     path::{Path, PathBuf},
     thread::{self, JoinHandle},
     time::Duration,
@@ -12,9 +14,14 @@ use rusqlite::{Connection, hooks::Wal};
 
 use super::open_durable;
 
+type Failure = Box<dyn Error + Send + Sync>;
+
 /// Has the writer's log folded whenever it has this many pages.
 pub(super) fn fold_at(long: c_int, writer: &mut Connection, path: &Path) -> rusqlite::Result<()> {
-    let mut folding = Folding { path: path.to_owned(), long, beside: None };
+    // Only as much of the file is kept as every round overwrites, so that an erased name cannot linger at its end.
+    let page_bytes: i64 = writer.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    writer.pragma_update(None, "journal_size_limit", page_bytes * i64::from(long))?;
+    let mut folding = Folding { path: path.to_owned(), file: None, long, beside: None };
     writer.wal_hook(Some(move |log: &mut Wal, pages| {
         // A failure must not fail the commit. The log keeps all, and a later commit tries again.
         if let Err(error) = folding.after_commit(log, pages) {
@@ -25,40 +32,60 @@ pub(super) fn fold_at(long: c_int, writer: &mut Connection, path: &Path) -> rusq
 }
 
 /// Folds the whole log and cuts it to nothing, unless it is in use.
-pub(super) fn empty(path: &Path) -> rusqlite::Result<()> {
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    if fs::metadata(log).is_ok_and(|log| log.len() == 0) {
-        return Ok(());
+pub(super) fn empty(connection: &Connection) -> rusqlite::Result<()> {
+    let logged = fold(connection)?;
+    // The cut keeps the writer out. So it comes only when nothing is left to fold, and waits for no reader.
+    if logged > 0 && fold(connection)? == logged {
+        connection.busy_timeout(Duration::ZERO)?;
+        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     }
-    let connection = open_durable(path)?;
-    // The cut keeps the writer out, so it comes when there is nothing left to fold, and waits for no reader.
-    connection.busy_timeout(Duration::ZERO)?;
-    connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE)")
+    Ok(())
+}
+
+/// Returns how many pages the log had.
+fn fold(connection: &Connection) -> rusqlite::Result<i64> {
+    connection.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))
 }
 
 struct Folding {
     path: PathBuf,
+    /// Never closed, since that would drop the locks that SQLite holds on the file for this process.
+    file: Option<&'static File>,
     long: c_int,
-    beside: Option<JoinHandle<rusqlite::Result<()>>>,
+    beside: Option<JoinHandle<Result<(), Failure>>>,
 }
 
 impl Folding {
-    fn after_commit(&mut self, log: &mut Wal, pages: c_int) -> rusqlite::Result<()> {
+    fn after_commit(&mut self, log: &mut Wal, pages: c_int) -> Result<(), Failure> {
         match self.beside.take_if(|thread| thread.is_finished() || pages > self.long * 2) {
             _ if pages < self.long || self.beside.is_some() => {}
             // A log starts over only if it is wholly folded, so the writer does what has come meanwhile.
             Some(thread) => thread.join().map_or(Ok(()), |_| log.checkpoint())?,
             None => {
-                let path = self.path.clone();
-                // The second pass takes what came during the first, which leaves the writer less.
-                let twice = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(PASSIVE)";
-                let fold = move || open_durable(&path)?.execute_batch(twice);
-                self.beside = thread::Builder::new().spawn(fold).ok();
+                let (path, file) = (self.path.clone(), self.file()?);
+                self.beside = Some(thread::Builder::new().spawn(move || fold_beside(&path, file))?);
             }
         }
         Ok(())
     }
+
+    fn file(&mut self) -> io::Result<&'static File> {
+        match self.file {
+            Some(file) => Ok(file),
+            None => Ok(self.file.insert(Box::leak(Box::new(File::open(&self.path)?)))),
+        }
+    }
+}
+
+/// The second pass takes what came during the first, which leaves the writer less.
+fn fold_beside(path: &Path, file: &File) -> Result<(), Failure> {
+    let connection = open_durable(path)?;
+    for _ in 0..2 {
+        fold(&connection)?;
+        // SQLite syncs only after the pass that ends a log, so the writer would wait for all of them.
+        file.sync_data()?;
+    }
+    Ok(())
 }
 
 /// The last connection to close folds the rest, and that is to be the writer.
@@ -97,16 +124,17 @@ mod tests {
         let (writer, reader) = (Connection::open(&path).unwrap(), Connection::open(&path).unwrap());
         let count = || reader.query_one("SELECT count(*) FROM rows", [], |row| row.get(0));
         writer.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE rows (row)").unwrap();
+        let folder = open_durable(&path).unwrap();
         reader.execute_batch("BEGIN").unwrap();
         assert_eq!(count(), Ok(0));
         writer.execute("INSERT INTO rows VALUES (1)", []).unwrap();
 
-        empty(&path).unwrap();
+        empty(&folder).unwrap();
         assert_ne!(log.metadata().unwrap().len(), 0);
         assert_eq!(count(), Ok(0));
 
         reader.execute_batch("COMMIT").unwrap();
-        empty(&path).unwrap();
+        empty(&folder).unwrap();
         assert_eq!(log.metadata().unwrap().len(), 0);
         assert_eq!(count(), Ok(1));
     }

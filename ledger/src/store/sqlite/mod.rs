@@ -13,7 +13,6 @@ use std::{
 };
 
 use rusqlite::{Connection, OpenFlags, Statement, Transaction, TransactionBehavior, params_from_iter};
-use tokio::task::spawn_blocking;
 
 pub(super) use self::cells::Cells;
 use self::pool::Pool;
@@ -28,13 +27,14 @@ const WRITING: &str = "
     PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
     PRAGMA journal_mode = WAL;
     PRAGMA secure_delete = ON; -- An erased name must not linger in free pages.
-    PRAGMA journal_size_limit = 335544320; -- Nor in the far end of a log that once grew long.
     PRAGMA cache_size = -32000;";
 
 #[derive(Clone)]
 pub(super) struct Sqlite {
     readers: Arc<Pool>,
     writer: Arc<Pool>,
+    /// Empties the log, beside the writer.
+    folder: Arc<Pool>,
     /// Only the server holds it.
     lock: Option<Arc<File>>,
 }
@@ -53,6 +53,7 @@ impl Sqlite {
         Ok(Self {
             readers: Pool::new(path, READERS, |path| open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)),
             writer,
+            folder: Pool::new(path, 1, open_durable),
             lock,
         })
     }
@@ -125,13 +126,13 @@ impl Sqlite {
     }
 
     pub async fn empty_log(&self) -> Result<(), StoreError> {
-        let path = self.writer.path().to_owned();
-        Ok(spawn_blocking(move || folding::empty(&path)).await.map_err(unreachable)??)
+        self.folder.run(|folder| Ok(folding::empty(folder)?)).await
     }
 
     /// The writer goes last, and folds the write-ahead log into the file.
     pub async fn close(&self) {
         self.readers.close().await;
+        self.folder.close().await;
         self.writer.close().await;
     }
 
