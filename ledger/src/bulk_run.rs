@@ -22,8 +22,11 @@ pub(crate) struct BulkRun {
 
 impl BulkRun {
     /// A commit with this many bulk events is about to follow `head`; or, with none, has been answered.
-    pub fn expect(&mut self, events: usize, head: Position) {
+    pub fn expect(&mut self, events: usize, head: Position, now: Instant) {
         self.expected = if head <= self.through { events as i64 } else { 0 };
+        if self.expected > 0 {
+            self.grew_at = Some(now);
+        }
     }
 
     pub fn add(&mut self, position: Position, now: Instant) {
@@ -38,7 +41,7 @@ impl BulkRun {
     }
 
     pub fn covers(&self, after: Position, head: Position, now: Instant) -> bool {
-        let is_going_on = self.expected > 0 || self.grew_at.is_some_and(|at| now - at < OVER_AFTER);
+        let is_going_on = self.grew_at.is_some_and(|at| now - at < OVER_AFTER);
         is_going_on && self.after <= after && head.0 <= self.through.0 + self.expected
     }
 }
@@ -62,12 +65,17 @@ mod tests {
     fn a_commit_that_is_seen_before_its_answer_belongs_to_the_run() {
         let (mut run, now) = (BulkRun::default(), Instant::now());
         run.add(Position(1), now);
-        run.expect(2, Position(1));
+        let now = now + OVER_AFTER;
+        run.expect(2, Position(1), now);
 
-        assert!(run.covers(Position(0), Position(3), now + OVER_AFTER), "however slow the commit is");
+        assert!(run.covers(Position(0), Position(3), now));
+        assert!(
+            !run.covers(Position(0), Position(3), now + OVER_AFTER),
+            "a stalled commit may be hiding another's"
+        );
         assert!(!run.covers(Position(0), Position(4), now), "one of them is another's");
 
-        run.expect(2, Position(2));
+        run.expect(2, Position(2), now);
         assert!(!run.covers(Position(0), Position(2), now), "event 2 came before the commit");
     }
 }

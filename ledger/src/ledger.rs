@@ -234,8 +234,8 @@ impl Ledger {
         let sql = select::<Connection>().and("id > ?", after).push("ORDER BY id LIMIT 500");
         let mut page = Vec::new();
         for row in &self.database().fetch(sql).await? {
-            let row = SealedRow::new(row)?;
-            page.push((row.id.into(), self.open_row(&row).await));
+            let record = async { self.open_row(&SealedRow::new(row)?).await };
+            page.push((row.get::<Uuid>(0)?.into(), record.await));
         }
         Ok(page)
     }

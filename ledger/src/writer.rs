@@ -97,7 +97,7 @@ impl Writer {
 
     fn expect_bulk(&self, events: usize) {
         let head = *self.shared.head.borrow();
-        self.shared.bulk_run.lock().expect(events, head);
+        self.shared.bulk_run.lock().expect(events, head, Instant::now());
     }
 
     /// The cache hears first, so that whoever is told of a commit also reads it.

@@ -21,7 +21,7 @@ impl Refresher {
                 // Without the note, the next start only does the work again.
                 Ok(()) => drop(fs::write(&note, basis).await),
                 Err(error @ StoreError::Damaged(_)) => {
-                    tracing::error!(%error, "changed contracts miss a connection; run `token-ledger verify`");
+                    tracing::error!(%error, "changed contracts skip damaged rows; run `token-ledger verify`");
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot apply changed contracts to stored connections yet");

@@ -7,7 +7,7 @@ use nix::sys::statvfs::statvfs;
 use super::{Finding, keys, nearest_existing, try_writing_in};
 use crate::{credentials, settings::Storage};
 
-/// For SQLite's write-ahead log at its longest, and for the database to grow by as much when that is folded.
+/// For SQLite's write-ahead log under load, and for the database to grow by as much when that is folded.
 const SQLITE_ROOM_MB: u64 = 1000;
 
 pub async fn examine(storage: &Storage) -> Vec<Finding> {

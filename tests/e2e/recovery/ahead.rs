@@ -48,7 +48,8 @@ async fn a_damaged_row_does_not_keep_a_new_contract_from_the_others() {
     let mut cluster = Cluster::start(Store::Sqlite).await;
     let (damaged, idle) = (cluster.connect("damaged").await, cluster.connect("idle").await);
     let database = rusqlite::Connection::open(cluster.nodes[0].home.sqlite_file("")).unwrap();
-    assert_eq!(database.execute("UPDATE streams SET version = 7 WHERE name = 'damaged'", []), Ok(1));
+    let garble = "UPDATE streams SET snapshot = CAST(x'ff' AS TEXT) WHERE name = 'damaged'";
+    assert_eq!(database.execute(garble, []), Ok(1));
 
     cluster.nodes[0].reload(|config| config + "keep_alive = '1s'").await;
 

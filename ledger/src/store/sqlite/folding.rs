@@ -3,29 +3,31 @@
 use std::{
     error::Error,
     ffi::c_int,
+    fmt::Display,
     fs::File,
     io,
     path::{Path, PathBuf},
+    process,
     thread::{self, JoinHandle},
     time::Duration,
 };
 
-use rusqlite::{Connection, hooks::Wal};
+use rusqlite::{Connection, ffi::SQLITE_IOERR_FSYNC, hooks::Wal};
 
 use super::open_durable;
 
 type Failure = Box<dyn Error + Send + Sync>;
 
-/// Has the writer's log folded whenever it has this many pages.
-pub(super) fn fold_at(long: c_int, writer: &mut Connection, path: &Path) -> rusqlite::Result<()> {
+/// Has the writer's log folded whenever it is this long.
+pub(super) fn fold_at(bytes: c_int, writer: &mut Connection, path: &Path) -> rusqlite::Result<()> {
     // Only as much of the file is kept as every round overwrites, so that an erased name cannot linger at its end.
-    let page_bytes: i64 = writer.pragma_query_value(None, "page_size", |row| row.get(0))?;
-    writer.pragma_update(None, "journal_size_limit", page_bytes * i64::from(long))?;
-    let mut folding = Folding { path: path.to_owned(), file: None, long, beside: None };
+    writer.pragma_update(None, "journal_size_limit", bytes)?;
+    let long = bytes / writer.pragma_query_value(None, "page_size", |row| row.get::<_, c_int>(0))?;
+    let mut folding = Folding { path: path.to_owned(), file: None, long, tried_at: 0, beside: None };
     writer.wal_hook(Some(move |log: &mut Wal, pages| {
         // A failure must not fail the commit. The log keeps all, and a later commit tries again.
         if let Err(error) = folding.after_commit(log, pages) {
-            tracing::debug!(%error, "cannot fold the write-ahead log yet");
+            tracing::warn!(%error, "cannot fold the write-ahead log, so it grows");
         }
         Ok(())
     }))
@@ -33,18 +35,33 @@ pub(super) fn fold_at(long: c_int, writer: &mut Connection, path: &Path) -> rusq
 
 /// Folds the whole log and cuts it to nothing, unless it is in use.
 pub(super) fn empty(connection: &Connection) -> rusqlite::Result<()> {
-    let logged = fold(connection)?;
+    let (logged, _) = fold(connection)?;
     // The cut keeps the writer out. So it comes only when nothing is left to fold, and waits for no reader.
-    if logged > 0 && fold(connection)? == logged {
+    if logged > 0 && fold(connection)? == (logged, logged) {
         connection.busy_timeout(Duration::ZERO)?;
-        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").inspect_err(abort_if_unsynced)?;
     }
     Ok(())
 }
 
-/// Returns how many pages the log had.
-fn fold(connection: &Connection) -> rusqlite::Result<i64> {
-    connection.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| row.get(1))
+/// Returns how many pages the log had, and how many of those are folded.
+fn fold(connection: &Connection) -> rusqlite::Result<(i64, i64)> {
+    let counts =
+        connection.query_one("PRAGMA wal_checkpoint(PASSIVE)", [], |row| Ok((row.get(1)?, row.get(2)?)));
+    counts.inspect_err(abort_if_unsynced)
+}
+
+fn abort_if_unsynced(error: &rusqlite::Error) {
+    if error.sqlite_error().is_some_and(|error| error.extended_code == SQLITE_IOERR_FSYNC) {
+        abort(error);
+    }
+}
+
+/// After a failed sync the system may drop the pages, which SQLite counts as folded. A later fold, or a clean
+/// close, would then discard their only copy. The next start folds the whole log again.
+fn abort(error: &impl Display) -> ! {
+    tracing::error!(%error, "the disk did not take the database's pages; stopping, with all of them in the log");
+    process::abort()
 }
 
 struct Folding {
@@ -52,15 +69,25 @@ struct Folding {
     /// Never closed, since that would drop the locks that SQLite holds on the file for this process.
     file: Option<&'static File>,
     long: c_int,
+    /// The log's length at its last fold, if it has not started over since, as when a backup is reading.
+    tried_at: c_int,
     beside: Option<JoinHandle<Result<(), Failure>>>,
 }
 
 impl Folding {
     fn after_commit(&mut self, log: &mut Wal, pages: c_int) -> Result<(), Failure> {
+        if pages < self.tried_at {
+            self.tried_at = 0;
+        }
+        let is_due = pages >= self.long && pages - self.tried_at >= self.long / 64;
         match self.beside.take_if(|thread| thread.is_finished() || pages > self.long * 2) {
-            _ if pages < self.long || self.beside.is_some() => {}
+            _ if !is_due || self.beside.is_some() => {}
             // A log starts over only if it is wholly folded, so the writer does what has come meanwhile.
-            Some(thread) => thread.join().map_or(Ok(()), |_| log.checkpoint())?,
+            Some(thread) => {
+                self.tried_at = pages;
+                thread.join().map_err(|_| "its thread failed")??;
+                log.checkpoint().inspect_err(abort_if_unsynced)?;
+            }
             None => {
                 let (path, file) = (self.path.clone(), self.file()?);
                 self.beside = Some(thread::Builder::new().spawn(move || fold_beside(&path, file))?);
@@ -83,7 +110,7 @@ fn fold_beside(path: &Path, file: &File) -> Result<(), Failure> {
     for _ in 0..2 {
         fold(&connection)?;
         // SQLite syncs only after the pass that ends a log, so the writer would wait for all of them.
-        file.sync_data()?;
+        file.sync_data().unwrap_or_else(|error| abort(&error));
     }
     Ok(())
 }
@@ -107,7 +134,7 @@ mod tests {
         writer
             .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; CREATE TABLE pages (page)")
             .unwrap();
-        fold_at(20, &mut writer, &path).unwrap();
+        fold_at(20 * 4096, &mut writer, &path).unwrap();
 
         for _ in 0..500 {
             writer.execute("INSERT INTO pages VALUES (randomblob(4000))", []).unwrap();

@@ -21,7 +21,7 @@ use crate::StoreError;
 
 const READERS: u32 = 4;
 /// A longer log is folded with fewer writes, since more of its pages repeat.
-const LOG_PAGES: i32 = 96_000;
+const LOG_BYTES: i32 = 200_000_000;
 const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
 const WRITING: &str = "
     PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
@@ -168,7 +168,7 @@ fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
 fn open_writer(path: &Path) -> rusqlite::Result<Connection> {
     let mut connection = open_durable(path)?;
     connection.execute_batch(WRITING)?;
-    folding::fold_at(LOG_PAGES, &mut connection, path)?;
+    folding::fold_at(LOG_BYTES, &mut connection, path)?;
     Ok(connection)
 }
 
