@@ -36,12 +36,17 @@ pub(super) fn fold_at(bytes: c_int, writer: &mut Connection, path: &Path) -> rus
 /// Folds the whole log and cuts it to nothing, unless it is in use.
 pub(super) fn empty(connection: &Connection) -> rusqlite::Result<()> {
     let (logged, _) = fold(connection)?;
-    // The cut keeps the writer out. So it comes only when nothing is left to fold, and waits for no reader.
+    // So that the writer is kept out only for an instant.
     if logged > 0 && fold(connection)? == (logged, logged) {
         connection.busy_timeout(Duration::ZERO)?;
-        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").inspect_err(abort_if_unsynced)?;
+        cut(connection)?;
     }
     Ok(())
+}
+
+/// The same, but it keeps the writer out, and waits for readers as long as the connection does.
+pub(super) fn cut(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").inspect_err(abort_if_unsynced)
 }
 
 /// Returns how many pages the log had, and how many of those are folded.

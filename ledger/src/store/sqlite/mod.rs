@@ -90,7 +90,7 @@ impl Sqlite {
         };
         self.transact(run).await.map_err(cannot_migrate)?;
         // A rewritten table is all in the log, where names would outlast their erasure.
-        self.writer.run(|writer| Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)).await
+        self.writer.run(|writer| Ok(folding::cut(writer)?)).await
     }
 
     pub async fn read(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
