@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use ledger::{Database, Ledger, Location, Schema, audit::Audit};
+use ledger::{Database, Ledger, Location, MasterKey, Schema, StoreError, audit::Audit};
 
 use crate::{
     config::{Config, ConfigFile},
@@ -72,7 +72,7 @@ impl Storage {
     pub async fn open(&self) -> Result<Ledger> {
         let data_dir = self.data_dir.path()?;
         dirs::make_private_dir(&data_dir)?;
-        let ledger = unlock(Database::open(&self.location()?).await?).await?;
+        let ledger = unlock(Database::open(&self.location()?).await?, Ledger::open).await?;
         ledger.consult_data_dir(&data_dir, true).await?;
         Ok(ledger)
     }
@@ -82,22 +82,18 @@ impl Storage {
         let database = Database::open_beside(&self.location()?).await?;
         let is_current = database.schema().await? == Schema::Current;
         ensure!(is_current, "this ledger is an older release's; upgrade its servers first");
-        unlock(database).await
+        unlock(database, Ledger::open).await
     }
 
     /// The same for a restored backup, on which no server may start until it has been recovered.
     pub async fn open_restored(&self) -> Result<Ledger> {
         let database = Database::open_beside(&self.location()?).await?;
         database.migrate().await?;
-        unlock(database).await
+        unlock(database, Ledger::open).await
     }
 
     pub async fn open_audit(&self) -> Result<Audit> {
-        let database = Database::open_beside(&self.location()?).await?;
-        let (master_key, source) = credentials::master_key(&database).await?;
-        Audit::open(database, &master_key)
-            .await
-            .with_context(|| format!("cannot open the ledger with {source}"))
+        unlock(Database::open_beside(&self.location()?).await?, Audit::open).await
     }
 
     pub fn location(&self) -> Result<Location> {
@@ -113,7 +109,10 @@ impl Storage {
     }
 }
 
-async fn unlock(database: Database) -> Result<Ledger> {
+async fn unlock<T>(
+    database: Database,
+    open: impl AsyncFnOnce(Database, &MasterKey) -> Result<T, StoreError>,
+) -> Result<T> {
     let (master_key, source) = credentials::master_key(&database).await?;
-    Ledger::open(database, &master_key).await.with_context(|| format!("cannot open the ledger with {source}"))
+    open(database, &master_key).await.with_context(|| format!("cannot open the ledger with {source}"))
 }
