@@ -27,8 +27,6 @@ pub(crate) trait Projection: Send + Sync + 'static {
     const NAME: ProjectionName;
     /// Longer rests make larger and cheaper batches, and later output.
     const LONGEST_REST: Duration;
-    /// Whether it leaves the cores to an import, for as long as nothing else happens.
-    const GIVES_WAY_TO_BULK: bool = false;
 
     /// Takes in the events after `from`, up to `through` at most.
     fn project(
@@ -158,7 +156,6 @@ impl<P: Projection> Runner<P> {
         }
         loop {
             if self.has_work(turn.reached.position, SAVE_INTERVAL).await {
-                self.give_way(&mut turn).await?;
                 let started = Instant::now();
                 self.catch_up(&mut turn).await?;
                 let rest = (started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, P::LONGEST_REST);
@@ -194,13 +191,6 @@ impl<P: Projection> Runner<P> {
             if reached.position < through {
                 break;
             }
-        }
-        Ok(())
-    }
-
-    async fn give_way(&self, turn: &mut Turn) -> Result<(), Interruption> {
-        while P::GIVES_WAY_TO_BULK && self.ledger.has_only_bulk_after(turn.reached.position) {
-            self.rest(turn, SHORTEST_REST).await?;
         }
         Ok(())
     }

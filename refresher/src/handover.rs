@@ -30,7 +30,7 @@ pub async fn begin(ledger: &Ledger, mut record: Stored) -> Result<(), StoreError
         let mut draft = record.draft(ledger.now()).with([Event::HandedOver { by: Actor::Operator }]);
         // On standby nothing is sent, so the provider's contract makes no difference.
         decide::complete(&mut draft, Contract::default(), ledger.now());
-        if ledger.commit_in_bulk(draft).await?.is_some() {
+        if ledger.commit(draft.in_bulk()).await?.is_ok() {
             break;
         }
         record = read(ledger, record.id).await?;

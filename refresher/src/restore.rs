@@ -89,7 +89,7 @@ async fn stand_by(
         }
         let mut draft = record.draft(ledger.now()).with([Event::Copied]);
         decide::complete(&mut draft, contract, ledger.now());
-        match ledger.commit(draft).await? {
+        match ledger.commit(draft).await?.ok() {
             Some(_) => return Ok(true),
             None => record = Record::clone(&*ledger.reread(record.id).await?),
         }
@@ -119,7 +119,7 @@ async fn doubt(
         decide::complete(&mut draft, contract, ledger.now());
         // A server's sweep works out the real duty.
         draft.due = Some(ledger.now());
-        match ledger.commit(draft).await? {
+        match ledger.commit(draft).await?.ok() {
             Some(_) => return Ok(true),
             None => record = Record::clone(&*ledger.reread(record.id).await?),
         }

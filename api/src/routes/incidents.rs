@@ -158,7 +158,7 @@ async fn record(app: &App, incident: &Incident, event: Event, note: Option<&str>
             let health = subject(app, incident).await?;
             let mut draft = health.draft(app.ledger.now());
             draft.push_noted(event.clone(), note);
-            if app.ledger.commit(draft).await?.is_some() {
+            if app.ledger.commit(draft).await?.is_ok() {
                 break;
             }
         }

@@ -96,7 +96,7 @@ pub(super) async fn create(
         let mut draft =
             blank.draft(now).with([Event::KeyCreated { role, fingerprint, expires_at, by: caller.actor }]);
         draft.secrets().details.label = Some(name.to_string());
-        if let Some(record) = app.ledger.commit(draft).await? {
+        if let Ok(record) = app.ledger.commit(draft).await? {
             return Ok((
                 StatusCode::CREATED,
                 Json(KeyView { key: Some(key.expose().to_owned()), ..KeyView::new(&record, now) }),
@@ -155,8 +155,9 @@ pub(super) async fn remove(
     while let Some(key) = record {
         if app
             .ledger
-            .commit_end(key.draft(app.ledger.now()).with([Event::KeyRemoved { by: caller.actor }]))
+            .commit(key.draft(app.ledger.now()).with([Event::KeyRemoved { by: caller.actor }]))
             .await?
+            .is_ok()
         {
             break;
         }

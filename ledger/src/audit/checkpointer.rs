@@ -51,18 +51,7 @@ async fn run(ledger: Ledger) {
     let mut pause = INTERVAL;
     loop {
         tokio::time::sleep(pause).await;
-        if pause != BACKLOG_PAUSE {
-            let _ = tokio::time::timeout(INTERVAL, bulk_is_over(&ledger)).await;
-        }
         pause = take_turn(&ledger, pause == BACKLOG_PAUSE).await.inspect_err(complain).unwrap_or(INTERVAL);
-    }
-}
-
-/// A checkpoint in the middle of an import would set the feeds going too.
-async fn bulk_is_over(ledger: &Ledger) {
-    let since = *ledger.head().borrow();
-    while ledger.has_only_bulk_after(since) {
-        tokio::time::sleep(BACKLOG_PAUSE).await;
     }
 }
 
@@ -82,7 +71,7 @@ pub(super) async fn checkpoint(ledger: &Ledger) -> Result<Backlog, Stop> {
     let head = *ledger.head().borrow();
     let through = head.min(Position(after.0 + MAX_EVENTS));
 
-    let mut walk = Walk::new(ledger.database(), ledger.keyring(), after, through);
+    let mut walk = Walk::new(ledger.store(), ledger.keyring(), after, through);
     let mut has_news = false;
     while let page @ [_, ..] = &walk.next_page().await?[..] {
         digest = page.iter().fold(digest, |digest, event| digest.then(event));
@@ -92,11 +81,11 @@ pub(super) async fn checkpoint(ledger: &Ledger) -> Result<Backlog, Stop> {
         return Ok(Backlog::Cleared);
     }
     // After a rewind during the walk, this would sign events that the ledger no longer has.
-    if cursor_at(ledger.database(), through).await? != Some(walk.last()) {
+    if cursor_at(ledger.store(), through).await? != Some(walk.last()) {
         return Ok(Backlog::Remains);
     }
     let draft = record.draft(ledger.now()).with([Checkpoint::event(through, digest, ledger.keyring())]);
-    let is_signed = ledger.commit(draft).await?.is_some();
+    let is_signed = ledger.commit(draft).await?.is_ok();
     Ok(if is_signed && through == head { Backlog::Cleared } else { Backlog::Remains })
 }
 

@@ -13,8 +13,8 @@ use super::{
     stored_event::StoredEvent,
 };
 use crate::{
-    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, clock::Clock, secrets::to_json,
-    store::EventRow,
+    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, crypto::secrets::to_json,
+    engine::clock::Clock, store::EventRow,
 };
 
 const FORMAT: &str = "token-ledger export 1";

@@ -1,7 +1,7 @@
 //! One stream's state from its events alone, for when its row cannot be trusted.
 
 use super::{fault::Stop, stored_event::StoredEvent};
-use crate::{Aggregate, ApiKey, Connection, Event, Ledger, Record, Sql, StoreError, need::read_body};
+use crate::{Aggregate, ApiKey, Connection, Event, Ledger, Record, Sql, StoreError, model::need::read_body};
 
 const PAGE: usize = 1000;
 
@@ -14,8 +14,7 @@ pub(crate) async fn refold<A: Aggregate>(
     loop {
         let page =
             Sql::new(StoredEvent::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
-        let rows =
-            ledger.database().fetch(page.bind(id.into()).bind(record.version).bind(PAGE as i64)).await?;
+        let rows = ledger.store().fetch(page.bind(id.into()).bind(record.version).bind(PAGE as i64)).await?;
         for row in &rows {
             let StoredEvent { row, event, .. } = match StoredEvent::check(row, ledger.keyring()) {
                 Ok(stored) => stored,

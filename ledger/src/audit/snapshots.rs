@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     Aggregate, ApiKey, Connection, Continuity, Database, Keyring, Position, ProviderHealth, Row, Sql,
-    StoreError, Timestamp, Version, delivery_gaps::DeliveryGaps, need::read_body, sealed_row::SealedRow,
-    secrets::to_json,
+    StoreError, Timestamp, Version, crypto::sealed_row::SealedRow, crypto::secrets::to_json,
+    model::delivery_gaps::DeliveryGaps, model::need::read_body,
 };
 
 const MAX_FAULTS: usize = 20;

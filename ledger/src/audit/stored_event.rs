@@ -5,7 +5,7 @@ use subtle::ConstantTimeEq;
 use super::fault::{Problem, Stop};
 use crate::{
     Cursor, Event, Fingerprint, Generation, Keyring, Position, Row, Standing, StoreError, Timestamp, Version,
-    event::SCHEMA, keyring::Mac, store::EventRow,
+    crypto::keyring::Mac, model::event::SCHEMA, store::EventRow,
 };
 
 /// An event that only a holder of the master key can have written, and that follows its stream's last.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Actor, Aggregate, ApiKey, Cause, Event, KeyId, Ledger, Location, Record, Tenant, Timestamp, Version,
-    sealed_row::SealedRow,
+    crypto::sealed_row::SealedRow,
 };
 
 struct Fixture {
@@ -35,12 +35,12 @@ impl Fixture {
 
     async fn run(&self, statements: &[&'static str]) {
         for statement in statements {
-            self.ledger.database().write(Sql::new(statement)).await.unwrap();
+            self.ledger.store().write(Sql::new(statement)).await.unwrap();
         }
     }
 
     async fn audit(&self) -> Audit {
-        Audit::open(self.ledger.database().clone(), &self.master).await.unwrap()
+        Audit::open(self.ledger.store().clone(), &self.master).await.unwrap()
     }
 
     async fn verify(&self) -> Report {
@@ -53,7 +53,7 @@ impl Fixture {
 
     /// Gives the only stream another snapshot, sealed as a server would.
     async fn store_snapshot(&self, snapshot: &str) {
-        let database = self.ledger.database();
+        let database = self.ledger.store();
         let rows =
             database.fetch(Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams")).await.unwrap();
         let row = SealedRow { snapshot, ..SealedRow::new(&rows[0]).unwrap() };
@@ -130,7 +130,7 @@ async fn a_newer_kind_of_stream_is_not_called_tampering() {
 
     let fixture = Fixture::new().await;
     let draft = Record::<Novel>::new(Uuid::max(), Tenant::default(), None).draft(fixture.ledger.now());
-    fixture.ledger.commit(draft.with([Event::Reassessed])).await.unwrap();
+    fixture.ledger.commit(draft.with([Event::Reassessed])).await.unwrap().unwrap();
     let error = fixture.audit().await.verify(Vec::new(), drop).await.unwrap_err();
     assert!(error.to_string().contains("newer token-ledger"), "{error}");
 }

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use crate::{
     Claim, Cursor, Fingerprint, Keyring, Name, Position, Standing, Status, Tenant, Timestamp, Version,
-    keyring::Mac,
+    crypto::keyring::Mac,
 };
 
 /// Applies whole or not at all. The stream must still be at `expected`, its name be free, the claim hold, and

@@ -63,7 +63,7 @@ async fn of_claims_on_one_token_one_wins(store: Store) {
         ledger.commit(draft)
     });
 
-    let winners: Vec<_> = join_all(claims).await.into_iter().filter_map(Result::unwrap).collect();
+    let winners: Vec<_> = join_all(claims).await.into_iter().flat_map(Result::unwrap).collect();
 
     assert_eq!(winners.len(), 1);
     assert_eq!(ledger.sightings(token).await.unwrap(), [(winners[0].id, Version(1))]);
@@ -76,12 +76,12 @@ async fn a_bad_append_fails_alone(store: Store) {
         "INSERT INTO events (position, id, stream, version, at_ms, schema, anchor, anchor_tag, tenant, type, body, mac)
          SELECT -1, id, stream, 2, at_ms, schema, 0, 0, tenant, type, body, mac FROM events WHERE stream = ?",
     );
-    ledger.database().write(stray.bind(records[1].id)).await.unwrap();
+    ledger.store().write(stray.bind(records[1].id)).await.unwrap();
 
     let results =
         join_all(records.iter().map(|record| ledger.commit(authorization(&ledger, record, "next")))).await;
 
-    assert!(matches!(results[..], [Ok(Some(_)), Err(StoreError::Refused(_)), Ok(Some(_))]));
+    assert!(matches!(results[..], [Ok(Ok(_)), Err(StoreError::Refused(_)), Ok(Ok(_))]));
     assert_eq!(all_events(&ledger).await.last().unwrap().position, Position(5));
 }
 
@@ -90,7 +90,7 @@ async fn events_cannot_be_changed(store: Store) {
     connect(&ledger, "mail").await;
 
     for change in ["UPDATE events SET body = '{}'", "DELETE FROM events"] {
-        let error = ledger.database().write(Sql::new(change)).await.err().unwrap();
+        let error = ledger.store().write(Sql::new(change)).await.err().unwrap();
         assert!(error.to_string().contains("append-only"), "{error}");
     }
 }

@@ -45,7 +45,7 @@ async fn no_altered_export_verifies() {
     let store = Store::sqlite();
     let ledger = store.open().await;
     connect(&ledger, "one").await;
-    let audit = Audit::open(ledger.database().clone(), &store.master).await.unwrap();
+    let audit = Audit::open(ledger.store().clone(), &store.master).await.unwrap();
     let mut genuine = Vec::new();
     audit.export(Scope::default(), &mut genuine, drop).await.unwrap();
     assert!(verify_export(&genuine[..], audit.public_key()).is_ok());

@@ -65,7 +65,7 @@ impl Store {
 
     /// A second handle on the same database, with nothing in its cache.
     async fn afresh(&self, ledger: &Ledger) -> Ledger {
-        Ledger::open(ledger.database().clone(), &self.master).await.unwrap()
+        Ledger::open(ledger.store().clone(), &self.master).await.unwrap()
     }
 }
 
@@ -95,7 +95,7 @@ async fn connect(ledger: &Ledger, name: &str) -> Stored {
 }
 
 async fn authorize(ledger: &Ledger, record: &Record<Connection>, token: &str) -> Option<Stored> {
-    ledger.commit(authorization(ledger, record, token)).await.unwrap()
+    ledger.commit(authorization(ledger, record, token)).await.unwrap().ok()
 }
 
 fn tokens(record: &Record<Connection>) -> Vec<&str> {

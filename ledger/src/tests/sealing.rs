@@ -19,7 +19,7 @@ async fn a_row_that_was_edited_does_not_open(store: Store) {
     for (number, edit) in edits.into_iter().enumerate() {
         let id = connect(&ledger, &number.to_string()).await.id;
         ledger
-            .database()
+            .store()
             .write(Sql::new("UPDATE streams SET").push(edit).push("WHERE id = ?").bind(id))
             .await
             .unwrap();
@@ -41,7 +41,7 @@ async fn a_superseded_token_is_destroyed(store: Store) {
 }
 
 async fn only_its_master_key_opens_a_ledger(store: Store) {
-    let database = store.open().await.database().clone();
+    let database = store.open().await.store().clone();
 
     let opened = Ledger::open(database, &MasterKey::generate()).await;
 

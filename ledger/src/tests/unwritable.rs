@@ -13,13 +13,13 @@ async fn run(store: &Store, statements: &str) {
 
 async fn try_connect(ledger: &Ledger, name: &str) -> Result<Option<Stored>, StoreError> {
     let commit = ledger.commit(authorization(ledger, &blank(name), name));
-    tokio::time::timeout(Duration::from_secs(45), commit).await.expect("the commit hangs")
+    tokio::time::timeout(Duration::from_secs(45), commit).await.expect("the commit hangs").map(Result::ok)
 }
 
 async fn assert_refused(ledger: &Ledger) {
     assert!(matches!(try_connect(ledger, "refused").await, Err(StoreError::Unwritable(_))));
     assert!(ledger.writes_fail());
-    assert!(matches!(ledger.database().try_writing().await, Err(StoreError::Unwritable(_))));
+    assert!(matches!(ledger.store().try_writing().await, Err(StoreError::Unwritable(_))));
 }
 
 async fn assert_recovers_unaided(ledger: &Ledger) {
@@ -45,7 +45,7 @@ async fn read_only_postgres_is_reported_and_its_sessions_are_not_written_to_afte
     futures_util::future::try_join_all((0..8).map(|_| ledger.count_connections())).await.unwrap();
 
     run(&store, &alter("RESET default_transaction_read_only")).await;
-    ledger.database().try_writing().await.unwrap();
+    ledger.store().try_writing().await.unwrap();
     assert_recovers_unaided(&ledger).await;
 }
 
@@ -69,7 +69,7 @@ async fn a_full_disk_under_postgres_is_reported() {
 async fn a_full_sqlite_file_is_reported() {
     let store = Store::sqlite();
     let ledger = store.open().await;
-    ledger.database().write(Sql::new("PRAGMA max_page_count = 1")).await.unwrap();
+    ledger.store().write(Sql::new("PRAGMA max_page_count = 1")).await.unwrap();
     let mut number = 0;
     let error = loop {
         number += 1;
@@ -79,9 +79,9 @@ async fn a_full_sqlite_file_is_reported() {
     };
     assert!(matches!(error, StoreError::Unwritable(_)), "{error}");
     assert!(ledger.writes_fail());
-    assert!(matches!(ledger.database().try_writing().await, Err(StoreError::Unwritable(_))));
+    assert!(matches!(ledger.store().try_writing().await, Err(StoreError::Unwritable(_))));
 
-    ledger.database().write(Sql::new("PRAGMA max_page_count = 1000000")).await.unwrap();
+    ledger.store().write(Sql::new("PRAGMA max_page_count = 1000000")).await.unwrap();
     assert_recovers_unaided(&ledger).await;
 }
 

@@ -78,7 +78,6 @@ impl Bucket {
 impl Projection for Bucket {
     const NAME: ProjectionName = ProjectionName::NatsView;
     const LONGEST_REST: Duration = Duration::from_secs(5);
-    const GIVES_WAY_TO_BULK: bool = true;
 
     async fn prepare(&mut self, ledger: &Ledger) -> Result<(), Error> {
         self.permit.obtain(ledger).await

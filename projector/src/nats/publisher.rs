@@ -149,7 +149,6 @@ impl Publisher {
 impl Projection for Publisher {
     const NAME: ProjectionName = ProjectionName::Nats;
     const LONGEST_REST: Duration = Duration::from_millis(15);
-    const GIVES_WAY_TO_BULK: bool = true;
 
     async fn prepare(&mut self, ledger: &Ledger) -> Result<(), Error> {
         self.permit.obtain(ledger).await?;

@@ -116,7 +116,7 @@ impl Refresher {
         let (now, again) = (self.ledger.now(), recorded.state.down.is_some());
         let is_too_soon = again && now < recorded.state.since + TRIAL_SPACING;
         let claim = recorded.draft(now).with([Event::ProviderDown { provider, cause, again }]);
-        if is_too_soon || self.ledger.commit(claim).await?.is_none() {
+        if is_too_soon || self.ledger.commit(claim).await?.is_err() {
             upstream.gate.health().put_off_trial(sender, now);
             return Err(Refusal::backing_off(cause, TRIAL_SPACING));
         }
@@ -133,7 +133,7 @@ impl Refresher {
         let recorded = self.ledger.health(&record.tenant, &provider).await?;
         if recorded.state.down.is_none_or(|told| told.is_misconfiguration() != cause.is_misconfiguration()) {
             let down = Event::ProviderDown { provider, cause, again: false };
-            self.ledger.commit(recorded.draft(self.ledger.now()).with([down])).await?;
+            let _ = self.ledger.commit(recorded.draft(self.ledger.now()).with([down])).await?;
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl Refresher {
             };
             let Some(event) = news else { return Ok(()) };
             let name = event.name();
-            if self.ledger.commit(recorded.draft(now).with([event])).await?.is_some() {
+            if self.ledger.commit(recorded.draft(now).with([event])).await?.is_ok() {
                 tracing::warn!(%provider, event = name, "a provider's health changed");
                 return Ok(());
             }

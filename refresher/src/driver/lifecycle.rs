@@ -42,7 +42,7 @@ impl Refresher {
         while record.is_damaged() {
             // Its tokens cannot be read, so the provider cannot be told.
             let draft = record.draft(self.ledger.now()).with([Event::Erased { by }]);
-            if self.ledger.commit_end(self.completed(draft)).await? {
+            if self.commit(draft).await?.is_some() {
                 return Ok(());
             }
             record = self.ledger.inspect(record.id).await?.ok_or(Refusal::NotFound)?;

@@ -190,11 +190,11 @@ impl Refresher {
     }
 
     async fn commit(&self, draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
-        self.ledger.commit(self.completed(draft)).await
+        self.ledger.commit(self.completed(draft)).await.map(Result::ok)
     }
 
     async fn commit_in_bulk(&self, draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
-        self.ledger.commit_in_bulk(self.completed(draft)).await
+        self.commit(draft.in_bulk()).await
     }
 
     /// Lets `decide` add to a draft and commits that, deciding again whenever another commit comes first.

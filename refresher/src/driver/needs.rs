@@ -73,7 +73,7 @@ impl Refresher {
                 cause,
                 remaining: recorded.state.down,
             };
-            if self.ledger.commit(recorded.draft(self.ledger.now()).with([event])).await?.is_some() {
+            if self.ledger.commit(recorded.draft(self.ledger.now()).with([event])).await?.is_ok() {
                 return Ok(());
             }
         }

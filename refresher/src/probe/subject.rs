@@ -111,5 +111,5 @@ async fn commit(ledger: &Ledger, record: &Stored, event: Event) -> Result<Option
     let mut draft = record.draft(ledger.now()).with([event]);
     // Nothing is sent for a revoked connection, so the provider's contract makes no difference.
     decide::complete(&mut draft, Contract::default(), ledger.now());
-    ledger.commit(draft).await
+    ledger.commit(draft).await.map(Result::ok)
 }

@@ -11,6 +11,7 @@ const MAX_UNANSWERED: usize = 32;
 
 impl Aggregate for Connection {
     const KIND: &'static str = "connection";
+    const HAS_DERIVED_ID: bool = false;
     type Id = ConnectionId;
 
     fn apply(&mut self, event: &Event, version: Version, at: Timestamp) {

@@ -13,9 +13,9 @@ use uuid::Uuid;
 
 use crate::{
     Cursor, Position, Sql, StoreError, Timestamp, Version,
-    cache::{Change, RECENT_EVENTS},
-    event::SCHEMA,
-    ledger::Shared,
+    engine::Shared,
+    engine::cache::{Change, RECENT_EVENTS},
+    model::event::SCHEMA,
     store::{DedicatedConnection, too_new},
 };
 

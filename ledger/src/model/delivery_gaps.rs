@@ -33,13 +33,8 @@ impl Ledger {
         &self,
         DeliveryGap { since, until }: DeliveryGap,
     ) -> Result<(), StoreError> {
-        loop {
-            let record = self.get_or_new::<DeliveryGaps>(DeliveryGap::STREAM, &Tenant::default()).await?;
-            let draft = record.draft(self.now()).with([Event::DeliveriesLost { since, until }]);
-            if self.commit(draft).await?.is_some() {
-                return Ok(());
-            }
-        }
+        let record = self.get_or_new::<DeliveryGaps>(DeliveryGap::STREAM, &Tenant::default()).await?;
+        self.append(record, |_| Some(Event::DeliveriesLost { since, until })).await.map(drop)
     }
 
     /// Oldest first.

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use crate::{
     Assessment, ConnectionId, Event, Fingerprint, Generation, Ledger, Need, Position, Row, Sql, Standing,
-    StoreError, Tenant, Timestamp, Version, event::SCHEMA, need::read_body,
+    StoreError, Tenant, Timestamp, Version, model::event::SCHEMA, model::need::read_body,
 };
 
 /// A place in the ledger. A restored backup reuses positions, so the event's id is part of it.
@@ -85,7 +85,7 @@ impl Recorded {
 impl Ledger {
     /// The events that `narrow` picks by adding to a `WHERE` on `events`.
     pub async fn events(&self, narrow: impl FnOnce(Sql) -> Sql) -> Result<Vec<Recorded>, StoreError> {
-        let rows = self.database().fetch(narrow(Sql::new(Recorded::SELECT).push("WHERE"))).await?;
+        let rows = self.store().fetch(narrow(Sql::new(Recorded::SELECT).push("WHERE"))).await?;
         rows.iter().map(Recorded::from_row).collect()
     }
 
@@ -93,7 +93,7 @@ impl Ledger {
     pub async fn holds(&self, Cursor { position, event_id }: Cursor) -> Result<bool, StoreError> {
         let sql =
             Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?").bind(position).bind(event_id);
-        Ok(self.database().fetch_optional(sql).await?.is_some())
+        Ok(self.store().fetch_optional(sql).await?.is_some())
     }
 
     /// One stream's events, oldest first.
@@ -110,7 +110,7 @@ impl Ledger {
     /// The connections, in any tenant, that have ever belonged to this account.
     pub async fn ever_of_account(&self, account: Fingerprint) -> Result<Vec<ConnectionId>, StoreError> {
         let sql = Sql::new("SELECT DISTINCT stream FROM events WHERE access_fingerprint = ?");
-        let rows = self.database().fetch(sql.bind(account.0)).await?;
+        let rows = self.store().fetch(sql.bind(account.0)).await?;
         rows.iter().map(|row| Ok(row.get::<Uuid>(0)?.into())).collect()
     }
 
@@ -118,7 +118,7 @@ impl Ledger {
     pub async fn sightings(&self, token: Fingerprint) -> Result<Vec<(ConnectionId, Version)>, StoreError> {
         let sql =
             Sql::new("SELECT stream, version FROM events WHERE refresh_fingerprint = ? ORDER BY position");
-        let rows = self.database().fetch(sql.bind(token.0)).await?;
+        let rows = self.store().fetch(sql.bind(token.0)).await?;
         rows.iter().map(|row| Ok((row.get::<Uuid>(0)?.into(), Version(row.get(1)?)))).collect()
     }
 }

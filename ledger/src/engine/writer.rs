@@ -4,22 +4,20 @@ use std::{
     collections::HashSet,
     iter,
     sync::{Arc, atomic::Ordering},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     Cursor, StoreError,
-    cache::{Change, Entry},
-    ledger::Shared,
+    engine::Shared,
+    engine::cache::{Change, Entry},
     store::{Append, Appended, DedicatedConnection},
 };
 
 /// From each of the two queues.
 const MAX_BATCH: usize = 256;
-/// From the bulk queue, while no node commits anything else. A batch that large would keep a refresh waiting.
-const MAX_LONE_BULK: usize = 2000;
 /// While writes fail, how soon after the last one the writer tries one of its own.
 const PROBE_PAUSE: Duration = Duration::from_millis(250);
 const WRITES_FAILING: &str = "token_ledger_writes_failing";
@@ -38,12 +36,6 @@ pub(crate) struct Job {
     pub result: Option<Entry>,
     /// Whether the append was accepted.
     pub reply: oneshot::Sender<Result<bool, StoreError>>,
-}
-
-impl Job {
-    fn is_bulk(&self) -> bool {
-        self.result.is_none()
-    }
 }
 
 pub(crate) struct Writer {
@@ -73,9 +65,7 @@ impl Writer {
             };
             let mut waiting = vec![first];
             waiting.extend(iter::from_fn(|| prompt.try_recv().ok()).take(MAX_BATCH));
-            let is_alone = waiting.iter().all(Job::is_bulk) && self.shared.bulk_run.lock().is_long();
-            let most = if is_alone { MAX_LONE_BULK } else { MAX_BATCH };
-            waiting.extend(iter::from_fn(|| bulk.try_recv().ok()).take(most));
+            waiting.extend(iter::from_fn(|| bulk.try_recv().ok()).take(MAX_BATCH));
             while let Some(batch) = self.next_batch(&mut waiting) {
                 match self.append(&batch).await {
                     // One bad append must not fail the others.
@@ -115,8 +105,6 @@ impl Writer {
 
     async fn append(&mut self, batch: &[Job]) -> Result<Appended, StoreError> {
         metrics::histogram!("token_ledger_commit_batch_size").record(batch.len() as f64);
-        let bulk_events = batch.iter().filter(|job| job.is_bulk()).map(|job| job.append.events.len());
-        self.expect_bulk(bulk_events.sum());
         let result = self.connection.append(batch.iter().map(|job| job.append.clone()).collect()).await;
         match &result {
             // A batch that was all refused needed no room.
@@ -153,17 +141,11 @@ impl Writer {
         }
     }
 
-    fn expect_bulk(&self, events: usize) {
-        let head = *self.shared.head.borrow();
-        self.shared.bulk_run.lock().expect(events, head, Instant::now());
-    }
-
     /// The cache hears first, so that whoever is told of a commit also reads it.
     fn answer(&self, batch: Vec<Job>, result: Result<Appended, StoreError>) {
         if let Ok(appended) = &result {
             self.update_cache(&batch, appended);
         }
-        self.expect_bulk(0);
         for job in batch {
             let is_accepted = |appended: &Appended| appended.accepted.contains(&job.append.stream.id);
             let _ = job.reply.send(result.as_ref().map(is_accepted).map_err(Clone::clone));
@@ -171,9 +153,9 @@ impl Writer {
     }
 
     fn update_cache(&self, batch: &[Job], appended: &Appended) {
-        let (mut position, now) = (appended.before, Instant::now());
+        let mut position = appended.before;
         let is_behind = self.shared.update_cache(|cache| {
-            for job @ Job { append, result, .. } in batch {
+            for Job { append, result, .. } in batch {
                 if !appended.accepted.contains(&append.stream.id) {
                     cache.outdate(append.stream.id, append.expected.next());
                     continue;
@@ -181,9 +163,6 @@ impl Writer {
                 for event in &append.events {
                     position = position.next();
                     let at = Cursor { position, event_id: event.id };
-                    if job.is_bulk() {
-                        self.shared.bulk_run.lock().add(position, now);
-                    }
                     cache.apply(Change { at, stream: event.stream, version: event.version });
                 }
                 if let Some(result) = result {

@@ -1,10 +1,16 @@
-mod bulk;
-mod commit;
-mod damage;
+//! One node's running ledger: the cache, and the writer and follower that keep it current.
+
+pub(crate) mod cache;
+pub(crate) mod clock;
+pub(crate) mod commit;
+mod follower;
+pub(crate) mod record;
+mod schedule;
+mod writer;
 
 use std::{
     sync::{Arc, Weak, atomic::AtomicBool},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -14,17 +20,15 @@ use tokio::{
 };
 use uuid::Uuid;
 
-pub(crate) use self::damage::Damage;
 use crate::{
     Aggregate, Connection, ConnectionId, Cursor, Database, Keyring, MasterKey, Name, NodeId, Position,
     Record, Sql, StoreError, Tenant, Timestamp,
-    bulk_run::BulkRun,
-    cache::{Cache, Entry},
-    clock::Clock,
-    follower::{Follower, Waiter},
-    sealed_row::SealedRow,
-    witness::{Sentinel, Witness},
-    writer::{Job, Writer},
+    crypto::sealed_row::SealedRow,
+    engine::cache::{Cache, Entry},
+    engine::clock::Clock,
+    engine::follower::{Follower, Waiter},
+    engine::writer::{Job, Writer},
+    recovery::witness::{Sentinel, Witness},
 };
 
 const QUEUE_LENGTH: usize = 8192;
@@ -48,7 +52,6 @@ pub(crate) struct Shared {
     pub database: Database,
     pub clock: Clock,
     pub cache: Mutex<Cache>,
-    pub bulk_run: Mutex<BulkRun>,
     pub keyring: Keyring,
     pub sentinel: Sentinel,
     pub head: watch::Sender<Position>,
@@ -85,7 +88,6 @@ impl Ledger {
             clock: if database.is_postgres() { Clock::remote() } else { Clock::Local },
             database,
             cache: Mutex::new(Cache::new()),
-            bulk_run: Mutex::default(),
             keyring,
             sentinel: Sentinel::default(),
             head: watch::Sender::default(),
@@ -109,7 +111,7 @@ impl Ledger {
     /// Without it every row would pass for damaged, and could be erased or overwritten as such.
     async fn require_newest_sealing_key(&self) -> Result<(), StoreError> {
         let Some(recorded) = self.continuity().await?.state.sealing_key else { return Ok(()) };
-        self.keyring().reload(self.database()).await?;
+        self.keyring().reload(self.store()).await?;
         match recorded > self.keyring().sealing_key() {
             true => Err(StoreError::Setup(format!(
                 "sealing key {recorded} is missing from the `keyring` table; put that row back from a backup"
@@ -118,7 +120,12 @@ impl Ledger {
         }
     }
 
+    /// For a module that owns tables of its own. Whatever is in the ledger's tables has a typed query.
     pub fn database(&self) -> &Database {
+        self.store()
+    }
+
+    pub(crate) fn store(&self) -> &Database {
         &self.0.shared.database
     }
 
@@ -151,15 +158,9 @@ impl Ledger {
         Ok(self.0.shared.cache.lock().known())
     }
 
-    /// Whether bulk work is going on, and nothing else has happened since a position.
-    pub fn has_only_bulk_after(&self, position: Position) -> bool {
-        let head = *self.0.shared.head.borrow();
-        self.0.shared.bulk_run.lock().covers(position, head, Instant::now())
-    }
-
     /// Once this returns, reads see every commit that was acknowledged before it was called, on any node.
     pub async fn catch_up(&self) -> Result<(), StoreError> {
-        if !self.database().is_shared() {
+        if !self.store().is_shared() {
             return Ok(());
         }
         self.catch_up_with_commands().await
@@ -175,7 +176,7 @@ impl Ledger {
     /// A row that does not open is an error here. See [`Self::inspect`] for work that can go on without it.
     pub async fn get<A: Aggregate>(&self, id: A::Id) -> Result<Option<Arc<Record<A>>>, StoreError> {
         let id: Uuid = id.into();
-        if let Some(record) = self.0.shared.cache.lock().get::<A>(id).filter(|record| !record.is_damaged()) {
+        if let Some(record) = self.0.shared.cache.lock().get::<A>(id) {
             return Ok(Some(record));
         }
         Box::pin(self.load_one(any_kind().push("AND id = ?").bind(id))).await
@@ -186,8 +187,7 @@ impl Ledger {
         tenant: &Tenant,
         name: &Name,
     ) -> Result<Option<Arc<Record<Connection>>>, StoreError> {
-        let cached = self.0.shared.cache.lock().find::<Connection>(tenant, name);
-        if let Some(record) = cached.filter(|record| !record.is_damaged()) {
+        if let Some(record) = self.0.shared.cache.lock().find::<Connection>(tenant, name) {
             return Ok(Some(record));
         }
         let sql = any_kind().push("AND tenant = ? AND name = ?").bind(tenant.as_str()).bind(name.as_str());
@@ -196,7 +196,7 @@ impl Ledger {
 
     /// The newest record of a stream that is known to exist.
     pub async fn reread<A: Aggregate>(&self, id: A::Id) -> Result<Arc<Record<A>>, StoreError> {
-        self.get(id).await?.ok_or_else(|| StoreError::Damaged(format!("the row of {id} is missing")))
+        self.get(id).await?.ok_or_else(|| missing(id))
     }
 
     /// For a stream whose id is derived and not issued. That it has no events yet is cached like any record.
@@ -240,8 +240,8 @@ impl Ledger {
         self.open_all(narrow(any_kind().push("AND kind = ?").bind(A::KIND))).await
     }
 
-    async fn open_all<A: Aggregate>(&self, sql: Sql) -> Result<Vec<Record<A>>, StoreError> {
-        let rows = self.database().fetch(sql).await?;
+    pub(crate) async fn open_all<A: Aggregate>(&self, sql: Sql) -> Result<Vec<Record<A>>, StoreError> {
+        let rows = self.store().fetch(sql).await?;
         let mut records = Vec::with_capacity(rows.len());
         for row in rows {
             match SealedRow::new(&row) {
@@ -261,7 +261,7 @@ impl Ledger {
         let mut after: Option<Uuid> = after.map(Into::into);
         loop {
             let page = any_kind().and("id > ?", after).push("ORDER BY id LIMIT 500");
-            let rows = self.database().fetch(page).await?;
+            let rows = self.store().fetch(page).await?;
             let mut records = Vec::with_capacity(rows.len());
             let before = after;
             for row in rows.iter().filter_map(|row| SealedRow::new(row).ok()) {
@@ -276,14 +276,17 @@ impl Ledger {
 
     pub async fn count_connections(&self) -> Result<u64, StoreError> {
         let row = self
-            .database()
+            .store()
             .fetch_optional(Sql::new("SELECT count(*) FROM streams WHERE kind = 'connection'"))
             .await?;
         row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
     }
 
     /// Gives `None` for a sound row of another kind.
-    async fn open_row<A: Aggregate>(&self, row: &SealedRow<'_>) -> Result<Option<Record<A>>, StoreError> {
+    pub(crate) async fn open_row<A: Aggregate>(
+        &self,
+        row: &SealedRow<'_>,
+    ) -> Result<Option<Record<A>>, StoreError> {
         let open = || match row.kind != A::KIND && row.unseal(self.keyring()).is_some() {
             true => Ok(None),
             false => Record::from_row(row, self.keyring()).map(Some),
@@ -292,7 +295,7 @@ impl Ledger {
             return Ok(opened);
         }
         // Another process may have added the key that seals it.
-        self.keyring().reload(self.database()).await?;
+        self.keyring().reload(self.store()).await?;
         open()
     }
 
@@ -300,7 +303,7 @@ impl Ledger {
     async fn load_one<A: Aggregate>(&self, sql: Sql) -> Result<Option<Arc<Record<A>>>, StoreError> {
         // The read sees at least this much.
         let as_of = self.0.shared.cache.lock().known().position;
-        let Some(row) = self.database().fetch_optional(sql).await? else { return Ok(None) };
+        let Some(row) = self.store().fetch_optional(sql).await? else { return Ok(None) };
         let row = SealedRow::new(&row)?;
         let Some(record) = self.open_row(&row).await?.map(Arc::new) else { return Ok(None) };
         let stored_bytes = row.snapshot.len() + row.sealed.len();
@@ -346,10 +349,14 @@ async fn empty_log_when_quiet(database: Database, mut head: watch::Receiver<Posi
     }
 }
 
-fn any_kind() -> Sql {
+pub(crate) fn any_kind() -> Sql {
     Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams WHERE true")
 }
 
 fn stopped<E>(_: E) -> StoreError {
     StoreError::Unreachable("the server is stopping".to_owned())
+}
+
+fn missing(stream: impl std::fmt::Display) -> StoreError {
+    StoreError::Damaged(format!("the row of {stream} is missing"))
 }

@@ -50,7 +50,7 @@ impl Ledger {
         }
 
         let is_backup = Sql::new("SELECT 1 FROM head WHERE is_backup = 1");
-        if !self.database().is_postgres() && self.database().fetch_optional(is_backup).await?.is_some() {
+        if !self.store().is_postgres() && self.store().fetch_optional(is_backup).await?.is_some() {
             if !self.is_halted().await? {
                 self.record_rewind(WitnessKind::Backup, Position(0), None).await?;
             }
@@ -65,8 +65,8 @@ impl Ledger {
 
     /// Only SQLite has the mark.
     pub(crate) async fn clear_backup_mark(&self) -> Result<(), StoreError> {
-        if !self.database().is_postgres() {
-            self.database().write(Sql::new("UPDATE head SET is_backup = 0")).await?;
+        if !self.store().is_postgres() {
+            self.store().write(Sql::new("UPDATE head SET is_backup = 0")).await?;
         }
         Ok(())
     }
@@ -86,19 +86,8 @@ impl Ledger {
 
     /// Lets sending resume, unless the ledger has been halted anew since `halt`. Returns whether it did.
     pub async fn end_halt(&self, halt: Halt, doubted: bool) -> Result<bool, StoreError> {
-        loop {
-            let record = self.continuity().await?;
-            if record.state.halt != Some(halt) {
-                return Ok(record.state.halt.is_none());
-            }
-            if self
-                .commit(record.draft(self.now()).with([Event::RewindRecovered { doubted }]))
-                .await?
-                .is_some()
-            {
-                return Ok(true);
-            }
-        }
+        let end = |now: &Continuity| (now.halt == Some(halt)).then_some(Event::RewindRecovered { doubted });
+        Ok(self.append(self.continuity().await?, end).await?.record.state.halt.is_none())
     }
 
     pub(crate) async fn record_lost(&self) -> Result<(), StoreError> {
@@ -129,13 +118,13 @@ impl Ledger {
             let is_to_repeat = has_padded && record.state.halt.is_some();
             if missing > 0 {
                 let padding = (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_news });
-                has_padded |= self.commit(draft.with(padding)).await?.is_some();
+                has_padded |= self.commit(draft.with(padding)).await?.is_ok();
             } else if !is_news && !is_to_repeat {
                 return Ok(());
             } else if self
                 .commit(draft.with([Event::RewindDetected { witness, lost, again: !is_news }]))
                 .await?
-                .is_some()
+                .is_ok()
             {
                 tracing::error!(%witness, %lost, "{}", StoreError::Rewound);
                 return Ok(());

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{Event, Ledger, Sql, StoreError, sealed_row::SealedRow};
+use crate::{Continuity, Event, Ledger, Sql, StoreError, crypto::sealed_row::SealedRow};
 
 const PAGE: i64 = 1000;
 const UNDER_OTHER_KEYS: &str = "FROM streams WHERE substr(sealed, 1, 4) <> ?";
@@ -10,21 +10,17 @@ const UNDER_OTHER_KEYS: &str = "FROM streams WHERE substr(sealed, 1, 4) <> ?";
 impl Ledger {
     /// Makes the first master key the only one that opens the ledger, and records the new sealing key.
     pub async fn begin_rekey(&self) -> Result<(), StoreError> {
-        self.keyring().rewrap(self.database()).await?;
+        self.keyring().rewrap(self.store()).await?;
         let Some(sealing_key) = self.keyring().added_sealing_key() else { return Ok(()) };
-        loop {
-            let record = self.continuity().await?;
-            let event = Event::Rekeyed { sealing_key };
-            let is_recorded = record.state.sealing_key == Some(sealing_key);
-            if is_recorded || self.commit(record.draft(self.now()).with([event])).await?.is_some() {
-                return Ok(());
-            }
-        }
+        let news = |now: &Continuity| {
+            (now.sealing_key != Some(sealing_key)).then_some(Event::Rekeyed { sealing_key })
+        };
+        self.append(self.continuity().await?, news).await.map(drop)
     }
 
     /// How many rows an older key still seals.
     pub async fn rows_to_reseal(&self) -> Result<u64, StoreError> {
-        let row = self.database().fetch_optional(self.under_other_keys(Sql::new("SELECT count(*)"))).await?;
+        let row = self.store().fetch_optional(self.under_other_keys(Sql::new("SELECT count(*)"))).await?;
         row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
     }
 
@@ -35,7 +31,7 @@ impl Ledger {
         loop {
             let page = self.under_other_keys(Sql::new("SELECT").push(SealedRow::COLUMNS));
             let rows = self
-                .database()
+                .store()
                 .fetch(page.push("AND id > ? ORDER BY id LIMIT ?").bind(after).bind(PAGE))
                 .await?;
             let rows = rows.iter().map(SealedRow::new).collect::<Result<Vec<_>, _>>()?;
@@ -56,7 +52,7 @@ impl Ledger {
                 let sql = Sql::new("WITH wanted (stream, seen_mac, resealed) AS (").values(resealed).push(
                     ") UPDATE streams SET sealed = resealed FROM wanted WHERE id = stream AND mac = seen_mac",
                 );
-                self.database().write(sql.push(self.not_being_appended_to())).await?;
+                self.store().write(sql.push(self.not_being_appended_to())).await?;
             }
             progress(rows.len() as u64);
         }
@@ -65,6 +61,6 @@ impl Ledger {
     fn under_other_keys(&self, select: Sql) -> Sql {
         let sql = select.push(UNDER_OTHER_KEYS).bind(self.keyring().sealing_key().to_be_bytes().to_vec());
         // SQLite takes any bytes for an id. A row with a damaged one opens under no key.
-        sql.push(if self.database().is_postgres() { "" } else { "AND length(id) = 16" })
+        sql.push(if self.store().is_postgres() { "" } else { "AND length(id) = 16" })
     }
 }

@@ -34,6 +34,7 @@ impl ApiKey {
 
 impl Aggregate for ApiKey {
     const KIND: &'static str = "key";
+    const HAS_DERIVED_ID: bool = false;
     type Id = KeyId;
 
     fn apply(&mut self, event: &Event, _: Version, at: Timestamp) {

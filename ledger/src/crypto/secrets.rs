@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Account, Extra, Generation, InvalidValue, Keyring, Labels, Tenant, Version, as_text,
-    extra::rename_reserved_key,
+    model::extra::rename_reserved_key,
 };
 
 /// A keyed hash that stands for a token wherever the token itself may not be.

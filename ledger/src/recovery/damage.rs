@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::any_kind;
 use crate::{
     Aggregate, ConnectionId, Draft, Ledger, Name, Record, Sql, StoreError, Tenant, Timestamp, Version, audit,
-    keyring::Mac, sealed_row::SealedRow,
+    crypto::keyring::Mac, crypto::sealed_row::SealedRow, engine::any_kind,
 };
 
 /// What a stand-in remembers of the row that it stands for.
@@ -69,14 +68,14 @@ impl Ledger {
         &self,
         sql: Sql,
     ) -> Result<Option<Option<Arc<Record<A>>>>, StoreError> {
-        let Some(row) = self.database().fetch_optional(sql).await? else { return Ok(None) };
+        let Some(row) = self.store().fetch_optional(sql).await? else { return Ok(None) };
         let row = SealedRow::new(&row)?;
         // One statement, since a commit between two would make a sound row look so.
         let is_behind = Sql::new(
             "SELECT 1 FROM streams s WHERE s.id = ? AND s.version = ?
              AND EXISTS (SELECT 1 FROM events e WHERE e.stream = s.id AND e.version > s.version)",
         );
-        let record = match self.database().fetch_optional(is_behind.bind(row.id).bind(row.version)).await? {
+        let record = match self.store().fetch_optional(is_behind.bind(row.id).bind(row.version)).await? {
             Some(_) => Box::pin(self.stand_in(&row)).await?,
             None => self.open_or_stand_in(&row).await?,
         };
@@ -84,7 +83,7 @@ impl Ledger {
     }
 
     /// Gives `None` for a row of another kind.
-    pub(super) async fn open_or_stand_in<A: Aggregate>(
+    pub(crate) async fn open_or_stand_in<A: Aggregate>(
         &self,
         row: &SealedRow<'_>,
     ) -> Result<Option<Record<A>>, StoreError> {
@@ -112,12 +111,17 @@ impl Ledger {
         Ok(Some(record))
     }
 
-    /// Commits the event that erases a stream, which works on a stand-in whatever the state of its events. Returns
-    /// false if the row has changed since it was read.
-    pub async fn commit_end<A: Aggregate>(&self, draft: Draft<A>) -> Result<bool, StoreError> {
+    /// Ends a stream whose row and events both fail their checks. `None` for any other draft; otherwise whether the
+    /// row was still as it was read.
+    pub(crate) async fn end_without_events<A: Aggregate>(
+        &self,
+        draft: &Draft<A>,
+    ) -> Result<Option<bool>, StoreError> {
         let record = draft.record();
-        let Some(damage) = record.damage.as_ref().filter(|damage| damage.tail.is_none()) else {
-            return Ok(self.commit(draft).await?.is_some());
+        let Some(damage) =
+            record.damage.as_ref().filter(|damage| damage.tail.is_none() && draft.ends_stream())
+        else {
+            return Ok(None);
         };
         // No event can be added. A row with none was made up, and any other stays for `verify` to name.
         let id: Uuid = record.id.into();
@@ -126,8 +130,10 @@ impl Ledger {
         let delete = unchanged(Sql::new("DELETE FROM streams"))
             .push("AND NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.id) RETURNING 1");
         let blank = unchanged(Sql::new("UPDATE streams SET name = NULL, sealed = ?").bind(Vec::new()));
-        Ok(!self.database().write(delete).await?.is_empty()
-            || !self.database().write(blank.push("RETURNING 1")).await?.is_empty())
+        Ok(Some(
+            !self.store().write(delete).await?.is_empty()
+                || !self.store().write(blank.push("RETURNING 1")).await?.is_empty(),
+        ))
     }
 
     /// An append checks the row's version and MAC, and leaves its kind and tenant alone. So before a stand-in's
@@ -140,7 +146,7 @@ impl Ledger {
     }
 
     /// Writes the row of a stream anew whose events say all that there is to know.
-    pub(super) async fn mend<A: Aggregate>(&self, stand_in: Record<A>) -> Result<Record<A>, StoreError> {
+    pub(crate) async fn mend<A: Aggregate>(&self, stand_in: Record<A>) -> Result<Record<A>, StoreError> {
         let Some(damage) = &stand_in.damage else { return Ok(stand_in) };
         let (mended, append) = stand_in.draft(self.now()).finish(Default::default(), self.keyring());
         match self.overwrite(&stand_in, damage, &append.stream.snapshot, &append.stream.sealed).await {
@@ -184,15 +190,14 @@ impl Ledger {
             )
             .push(if keeps_name { "" } else { ", name = NULL" })
             .push("WHERE streams.version = ? AND streams.sealed = ? RETURNING 1");
-        let written =
-            self.database().write(sql.bind(damage.row_version).bind(&damage.row_sealed[..])).await?;
+        let written = self.store().write(sql.bind(damage.row_version).bind(&damage.row_sealed[..])).await?;
         Ok(!written.is_empty())
     }
 
     /// Keeps the sweep from a connection whose row does not open.
     pub async fn put_off_damaged(&self, id: ConnectionId, until: Timestamp) -> Result<(), StoreError> {
         let sql = Sql::new("UPDATE streams SET due_ms = NULL, put_off_ms = ? WHERE id = ?");
-        self.database().write(sql.bind(until).bind(id)).await.map(drop)
+        self.store().write(sql.bind(until).bind(id)).await.map(drop)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use crate::{Event, Ledger, LedgerId, StoreError};
+use crate::{Continuity, Event, Ledger, LedgerId, StoreError};
 
 impl Ledger {
     /// The identity that the ledger was made with, and that all its copies once had. It follows from a working key
@@ -32,13 +32,7 @@ impl Ledger {
     }
 
     async fn set_copying(&self, is_copying: bool, event: Event) -> Result<(), StoreError> {
-        loop {
-            let record = self.continuity().await?;
-            if record.state.is_copying == is_copying
-                || self.commit(record.draft(self.now()).with([event.clone()])).await?.is_some()
-            {
-                return Ok(());
-            }
-        }
+        let change = |now: &Continuity| (now.is_copying != is_copying).then(|| event.clone());
+        self.append(self.continuity().await?, change).await.map(drop)
     }
 }

@@ -8,18 +8,20 @@ use uuid::Uuid;
 use crate::{
     Assessment, Cursor, Event, Fingerprint, Generation, Keyring, Name, Need, Secrets, Standing, Status,
     StoreError, Tenant, Timestamp, Version,
-    event::SCHEMA,
-    keyring::{Mac, sealing_key_of},
-    ledger::Damage,
-    need::write_body,
-    sealed_row::SealedRow,
-    secrets::to_json,
+    crypto::keyring::{Mac, sealing_key_of},
+    crypto::sealed_row::SealedRow,
+    crypto::secrets::to_json,
+    model::event::SCHEMA,
+    model::need::write_body,
+    recovery::damage::Damage,
     store::{Append, EventRow, StreamRow},
 };
 
 /// The state that one kind of stream folds its events into.
 pub trait Aggregate: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &'static str;
+    /// Whether the stream's id follows from what it is about, so that it exists before it has events.
+    const HAS_DERIVED_ID: bool = true;
     type Id: Copy + From<Uuid> + Into<Uuid> + fmt::Display + Send + Sync;
 
     fn apply(&mut self, event: &Event, version: Version, at: Timestamp);
@@ -68,6 +70,14 @@ pub struct Claim {
     pub sightings: usize,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Priority {
+    #[default]
+    Prompt,
+    /// One of very many commits: others do not queue behind it, and its record is not cached.
+    Bulk,
+}
+
 /// Events on their way into a stream, and the record as it will be if they get there.
 pub struct Draft<A: Aggregate> {
     /// Boxed, since a draft is moved through several futures.
@@ -79,6 +89,7 @@ pub struct Draft<A: Aggregate> {
     /// When the sweep should next look at this stream.
     pub due: Option<Timestamp>,
     pub claim: Option<Claim>,
+    pub priority: Priority,
 }
 
 impl<A: Aggregate> Record<A> {
@@ -102,6 +113,7 @@ impl<A: Aggregate> Record<A> {
             assessment: None,
             due: None,
             claim: None,
+            priority: Priority::Prompt,
         }
     }
 
@@ -147,6 +159,10 @@ impl<A: Aggregate> Draft<A> {
         self
     }
 
+    pub fn in_bulk(self) -> Self {
+        Self { priority: Priority::Bulk, ..self }
+    }
+
     /// Says what the events leave the stream in need of. The last of them will carry that.
     pub fn assess(&mut self, need: Need) {
         self.assessment = Assessment::between(self.need_before, need);
@@ -167,6 +183,14 @@ impl<A: Aggregate> Draft<A> {
 
     pub fn secrets(&mut self) -> &mut Secrets {
         &mut self.next.secrets
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    pub(crate) fn ends_stream(&self) -> bool {
+        self.events.iter().any(|(event, _)| matches!(event, Event::Erased { .. } | Event::KeyRemoved { .. }))
     }
 
     pub fn lets_a_token_leave(&self) -> bool {

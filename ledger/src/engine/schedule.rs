@@ -19,7 +19,7 @@ impl Ledger {
             "SELECT 1 WHERE (SELECT min(due_ms) FROM streams WHERE due_ms IS NOT NULL) <= ?
                          OR (SELECT min(put_off_ms) FROM streams WHERE put_off_ms IS NOT NULL) <= ?",
         );
-        if self.database().fetch_optional(any.bind(now).bind(now)).await?.is_none() {
+        if self.store().fetch_optional(any.bind(now).bind(now)).await?.is_none() {
             return Ok(taken);
         }
         for queue in [
@@ -34,8 +34,8 @@ impl Ledger {
             );
             let sql = sql.bind(now).bind(now + hide_for).bind(now + hide_for).push(queue).bind(now);
             let sql = sql.push("LIMIT ?").bind(limit as i64);
-            let sql = sql.push(if self.database().is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" });
-            let rows = self.database().write(sql.push(") RETURNING id")).await?;
+            let sql = sql.push(if self.store().is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" });
+            let rows = self.store().write(sql.push(") RETURNING id")).await?;
             // A damaged id must not cost the others their turn.
             taken.extend(rows.iter().filter_map(|row| row.get::<Uuid>(0).ok()).map(ConnectionId::from));
         }
@@ -64,17 +64,17 @@ impl Ledger {
     ) -> Result<(), StoreError> {
         let sql = Sql::new("UPDATE streams SET due_ms = ?, put_off_ms = ? WHERE id = ? AND version = ?");
         let sql = sql.bind(due.map(Timestamp::ms)).bind(put_off.map(Timestamp::ms));
-        self.database().write(sql.bind(seen.id).bind(seen.version)).await.map(drop)
+        self.store().write(sql.bind(seen.id).bind(seen.version)).await.map(drop)
     }
 
     /// What the due times were last worked out from.
     pub async fn schedule_basis(&self) -> Result<String, StoreError> {
-        let row = self.database().fetch_optional(Sql::new("SELECT basis FROM schedule")).await?;
+        let row = self.store().fetch_optional(Sql::new("SELECT basis FROM schedule")).await?;
         row.map_or(Ok(String::new()), |row| row.get(0))
     }
 
     pub async fn set_schedule_basis(&self, basis: &str) -> Result<(), StoreError> {
-        self.database().write(Sql::new("UPDATE schedule SET basis = ?").bind(basis)).await.map(drop)
+        self.store().write(Sql::new("UPDATE schedule SET basis = ?").bind(basis)).await.map(drop)
     }
 
     /// Makes connections due no later than the given times.
@@ -85,13 +85,13 @@ impl Ledger {
         let sql = Sql::new("WITH wanted (stream, at_ms) AS (")
             .values(due.into_iter().map(|(id, due)| [id.into(), due.into()]))
             .push(") UPDATE streams SET due_ms = at_ms FROM wanted WHERE id = stream AND (due_ms IS NULL OR due_ms > at_ms)");
-        self.database().write(sql.push(self.not_being_appended_to())).await.map(drop)
+        self.store().write(sql.push(self.not_being_appended_to())).await.map(drop)
     }
 
     /// A condition for an update of the streams in `wanted`. Waiting for a batch's row locks could deadlock with
     /// it, and the batch is rewriting those rows anyway.
     pub(crate) fn not_being_appended_to(&self) -> &'static str {
-        match self.database().is_postgres() {
+        match self.store().is_postgres() {
             true => {
                 "AND EXISTS (SELECT FROM streams free WHERE free.id = wanted.stream FOR UPDATE SKIP LOCKED)"
             }

@@ -1,6 +1,6 @@
 use uuid::Uuid;
 
-use crate::{Keyring, Row, Secrets, StoreError, Version, keyring::frame};
+use crate::{Keyring, Row, Secrets, StoreError, Version, crypto::keyring::frame};
 
 /// A row of `streams`, of any kind.
 ///

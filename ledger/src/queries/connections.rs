@@ -2,9 +2,9 @@
 
 use uuid::Uuid;
 
-use super::any_kind;
 use crate::{
     Connection, ConnectionId, Fingerprint, Ledger, Name, Record, Sql, StoreError, Tenant, TokenKind,
+    engine::any_kind,
 };
 
 impl Ledger {
@@ -22,7 +22,7 @@ impl Ledger {
         let sql = Sql::new("WITH wanted (name) AS (")
             .values(names)
             .push(") SELECT (SELECT id FROM streams WHERE tenant = ? AND name = wanted.name) FROM wanted");
-        let rows = self.database().fetch(sql.bind(tenant.as_str())).await?;
+        let rows = self.store().fetch(sql.bind(tenant.as_str())).await?;
         let ids: Vec<Option<Uuid>> = rows.iter().map(|row| row.get(0)).collect::<Result<_, _>>()?;
         self.get_all(&ids.into_iter().flatten().map(Into::into).collect::<Vec<_>>()).await
     }
@@ -67,7 +67,7 @@ impl Ledger {
         })
         .values(tokens.iter().map(|token| [token.0.into()]))
         .push(") ORDER BY position");
-        let rows = self.database().fetch(sql).await?;
+        let rows = self.store().fetch(sql).await?;
         let sightings = rows.iter().map(|row| {
             let token = row.get::<&[u8]>(0)?.try_into();
             let token = token.map_err(|_| StoreError::Damaged("a fingerprint is cut short".to_owned()))?;

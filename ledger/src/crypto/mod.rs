@@ -1,0 +1,7 @@
+//! Keys, sealing and fingerprints.
+
+pub(crate) mod keyring;
+pub(crate) mod master_key;
+pub(crate) mod rekey;
+pub(crate) mod sealed_row;
+pub(crate) mod secrets;

@@ -1,0 +1,4 @@
+//! Typed reads of the ledger's tables. No other crate writes SQL against them.
+
+pub(crate) mod connections;
+pub(crate) mod events;
