@@ -14,6 +14,8 @@ mod error;
 mod model;
 mod queries;
 mod recovery;
+#[cfg(feature = "simulation")]
+pub mod simulation;
 mod store;
 #[cfg(test)]
 mod tests;

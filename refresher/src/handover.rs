@@ -25,17 +25,15 @@ pub enum Withheld {
 }
 
 /// Records the handover, which puts the connection on standby.
-pub async fn begin(ledger: &Ledger, mut record: Stored) -> Result<(), StoreError> {
-    while record.state.revoked.is_none() {
-        let mut draft = record.draft(ledger.now()).with([Event::HandedOver { by: Actor::Operator }]);
+pub async fn begin(ledger: &Ledger, record: Stored) -> Result<(), StoreError> {
+    let handed_over = ledger.update(record, |record| {
+        let event = record.state.revoked.is_none().then_some(Event::HandedOver { by: Actor::Operator });
+        let mut draft = record.draft(ledger.now()).with(event).in_bulk();
         // On standby nothing is sent, so the provider's contract makes no difference.
         decide::complete(&mut draft, Contract::default(), ledger.now());
-        if ledger.commit(draft.in_bulk()).await?.is_ok() {
-            break;
-        }
-        record = read(ledger, record.id).await?;
-    }
-    Ok(())
+        Ok(Some(draft))
+    });
+    handed_over.await.map(drop)
 }
 
 /// Until when an answer may still change the connection's tokens.

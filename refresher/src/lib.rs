@@ -13,16 +13,20 @@ mod contract;
 pub mod decide;
 mod driver;
 pub mod handover;
+mod intake;
+mod outcome;
 pub mod probe;
 pub mod provider;
 mod refusal;
 pub mod restore;
 #[cfg(test)]
 mod simulation;
+mod spool;
 
 pub use crate::{
     answer::*,
     contract::*,
-    driver::{Amendment, Arrival, Connected, ImportMode, Imported, Offer, Precondition, Refresher, Stored},
+    driver::{Arrival, Connected, ImportMode, Imported, Refresher, Stored},
+    intake::{Amendment, Offer, Precondition},
     refusal::Refusal,
 };

@@ -2,10 +2,16 @@
 //!
 //! Both passes can be interrupted and run again.
 
-use futures_util::future::try_join_all;
-use ledger::{Connection, ConnectionId, Event, Halt, Ledger, Record, StoreError};
+use std::sync::Arc;
 
-use crate::{Contract, decide, provider::Provider};
+use futures_util::future::try_join_all;
+use ledger::{Connection, ConnectionId, Halt, Ledger, Record, StoreError};
+
+use crate::{
+    Contract,
+    decide::{self, Restoration, Situation},
+    provider::Provider,
+};
 
 #[derive(Default)]
 pub struct Tally {
@@ -22,7 +28,7 @@ pub async fn doubt_all(
     halt: Halt,
     progress: impl FnMut(u64),
 ) -> Result<Tally, StoreError> {
-    for_each(ledger, providers, progress, |record, contract| doubt(ledger, record, contract, halt)).await
+    restore_all(ledger, providers, Restoration::Replacement(halt), progress).await
 }
 
 /// For a ledger beside the original: gives it an identity of its own, and puts every connection on standby.
@@ -32,17 +38,16 @@ pub async fn make_copy(
     progress: impl FnMut(u64),
 ) -> Result<Tally, StoreError> {
     ledger.begin_copy().await?;
-    let tally =
-        for_each(ledger, providers, progress, |record, contract| stand_by(ledger, record, contract)).await?;
+    let tally = restore_all(ledger, providers, Restoration::Copy, progress).await?;
     ledger.complete_copy().await?;
     Ok(tally)
 }
 
-async fn for_each<F: Future<Output = Result<bool, StoreError>>>(
+async fn restore_all(
     ledger: &Ledger,
     providers: &[Provider],
+    restoration: Restoration,
     mut progress: impl FnMut(u64),
-    change: impl Fn(Record<Connection>, Contract) -> F,
 ) -> Result<Tally, StoreError> {
     let (mut after, mut tally) = (None, Tally::default());
     loop {
@@ -54,7 +59,9 @@ async fn for_each<F: Future<Output = Result<bool, StoreError>>>(
         let changes = page.into_iter().map(async |record| {
             let provider = providers.iter().find(|provider| *provider.name() == record.state.provider);
             let (id, is_damaged) = (record.id, record.is_damaged());
-            match change(record, provider.map(Provider::contract).unwrap_or_default()).await {
+            match restore(ledger, record, provider.map(Provider::contract).unwrap_or_default(), restoration)
+                .await
+            {
                 Ok(is_affected) => Ok((is_affected, is_damaged.then_some(id))),
                 // A row that takes no commit sends nothing.
                 Err(StoreError::Damaged(_) | StoreError::Refused(_))
@@ -73,55 +80,22 @@ async fn for_each<F: Future<Output = Result<bool, StoreError>>>(
     }
 }
 
-async fn stand_by(
+async fn restore(
     ledger: &Ledger,
-    mut record: Record<Connection>,
+    record: Record<Connection>,
     contract: Contract,
+    restoration: Restoration,
 ) -> Result<bool, StoreError> {
-    loop {
-        let connection = &record.state;
-        // An ended grant can come back by an operator's resend, or by a late token.
-        if connection.revoked.is_some() && connection.kept.is_none() && connection.attempts.is_empty() {
-            return Ok(false);
+    let restored = ledger.update::<_, StoreError>(Arc::new(record), |record| {
+        let now = ledger.now();
+        let event = Situation { connection: &record.state, contract, now }.restore(restoration);
+        let mut draft = record.draft(now).with(event);
+        decide::complete(&mut draft, contract, now);
+        if matches!(restoration, Restoration::Replacement(_)) {
+            // A server's sweep works out the real duty.
+            draft.due = Some(now);
         }
-        if connection.standby {
-            return Ok(true);
-        }
-        let mut draft = record.draft(ledger.now()).with([Event::Copied]);
-        decide::complete(&mut draft, contract, ledger.now());
-        match ledger.commit(draft).await?.ok() {
-            Some(_) => return Ok(true),
-            None => record = Record::clone(&*ledger.reread(record.id).await?),
-        }
-    }
-}
-
-async fn doubt(
-    ledger: &Ledger,
-    mut record: Record<Connection>,
-    contract: Contract,
-    halt: Halt,
-) -> Result<bool, StoreError> {
-    let quiet_at = halt.since + contract.lease() + contract.late_answer_wait;
-    loop {
-        let connection = &record.state;
-        let received_at = connection.tokens.issued_at.max(connection.last_success_at.unwrap_or_default());
-        if (connection.revoked.is_some() && !connection.is_being_revived())
-            || connection.tokens.refresh.is_none()
-            || received_at > halt.since
-        {
-            return Ok(false);
-        }
-        if connection.doubt.as_ref().is_some_and(|doubt| doubt.quiet_at == quiet_at) {
-            return Ok(true);
-        }
-        let mut draft = record.draft(ledger.now()).with([Event::Doubted { quiet_at }]);
-        decide::complete(&mut draft, contract, ledger.now());
-        // A server's sweep works out the real duty.
-        draft.due = Some(ledger.now());
-        match ledger.commit(draft).await?.ok() {
-            Some(_) => return Ok(true),
-            None => record = Record::clone(&*ledger.reread(record.id).await?),
-        }
-    }
+        Ok(Some(draft))
+    });
+    Ok(restoration.affects(&restored.await?.record.state))
 }

@@ -152,7 +152,7 @@ async fn record(app: &App, incident: &Incident, event: Event, note: Option<&str>
                 "note: the connection is erased, so no note can be kept; repeat this without one",
             ));
         }
-        app.refresher.remark(connection, event, note).await?;
+        app.refresher.annotate(connection, event, note).await?;
     } else {
         loop {
             let health = subject(app, incident).await?;

@@ -13,8 +13,8 @@ use super::{
     stored_event::StoredEvent,
 };
 use crate::{
-    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, crypto::secrets::to_json,
-    engine::clock::Clock, store::EventRow,
+    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, crypto::secrets::to_json, store::Clock,
+    store::EventRow,
 };
 
 const FORMAT: &str = "token-ledger export 1";

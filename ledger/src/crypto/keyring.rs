@@ -82,16 +82,24 @@ impl Keyring {
         Ok(!database.fetch(sql).await?.is_empty())
     }
 
+    /// One statement, so that of several nodes starting together one supplies all the keys.
+    pub(crate) async fn create(
+        database: &Database,
+        master: &MasterKey,
+        key: fn(u32) -> [u8; 32],
+    ) -> Result<(), StoreError> {
+        let keys = (1..)
+            .zip(FIRST_KEYS)
+            .map(|(id, purpose)| Wrapped::new(id, purpose, &key(id), master).into_values());
+        database
+            .write(Sql::new("INSERT INTO keyring").values(keys).push("ON CONFLICT DO NOTHING"))
+            .await
+            .map(drop)
+    }
+
     pub(crate) async fn open(database: &Database, master: &MasterKey) -> Result<Self, StoreError> {
         if !Self::exists(database).await? {
-            // One statement, so that of several nodes starting together one supplies all the keys.
-            let keys = (1..).zip(FIRST_KEYS);
-            let keys = keys.map(|(id, purpose)| {
-                Wrapped::new(id, purpose, &rand::random::<[u8; 32]>(), master).into_values()
-            });
-            database
-                .write(Sql::new("INSERT INTO keyring").values(keys).push("ON CONFLICT DO NOTHING"))
-                .await?;
+            Self::create(database, master, |_| rand::random()).await?;
         }
         let rows = Wrapped::all(database).await?;
         // They are only ever wrapped together, so if one opens, any other that does not has been altered.

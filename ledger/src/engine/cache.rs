@@ -2,12 +2,12 @@
 
 use std::{
     any::Any,
-    collections::{HashMap, VecDeque},
+    collections::{BTreeMap, VecDeque},
     sync::Arc,
 };
 
 use quick_cache::{Weighter, unsync};
-use tokio::sync::watch;
+use tokio::sync::{Notify, futures::OwnedNotified};
 use uuid::Uuid;
 
 use crate::{Aggregate, Cursor, Details, Name, Position, Record, Tenant, Version};
@@ -66,7 +66,17 @@ pub(crate) struct Cache {
     seen: Cursor,
     /// The streams of the events that end at `known`.
     recent: VecDeque<Uuid>,
-    watchers: HashMap<Uuid, watch::Sender<()>>,
+    watchers: BTreeMap<Uuid, Watchers>,
+}
+
+/// Wakes those who wait on a stream when it is dropped.
+#[derive(Default)]
+struct Watchers(Arc<Notify>);
+
+impl Drop for Watchers {
+    fn drop(&mut self) {
+        self.0.notify_waiters();
+    }
 }
 
 impl Cache {
@@ -77,7 +87,7 @@ impl Cache {
             known: Cursor::default(),
             seen: Cursor::default(),
             recent: VecDeque::new(),
-            watchers: HashMap::new(),
+            watchers: BTreeMap::new(),
         }
     }
 
@@ -142,14 +152,14 @@ impl Cache {
         *self = Self { known: head, seen: head, ..Self::new() };
     }
 
-    /// The receiver closes when the stream may have changed.
-    pub fn watch(&mut self, stream: Uuid) -> watch::Receiver<()> {
-        self.watchers.entry(stream).or_default().subscribe()
+    /// Completes once the stream may have changed since this call.
+    pub fn watch(&mut self, stream: Uuid) -> OwnedNotified {
+        self.watchers.entry(stream).or_default().0.clone().notified_owned()
     }
 
     /// Drops the watches that nobody waits on any more, and says whether any is left.
     pub fn is_watched(&mut self) -> bool {
-        self.watchers.retain(|_, watcher| !watcher.is_closed());
+        self.watchers.retain(|_, watchers| Arc::strong_count(&watchers.0) > 1);
         !self.watchers.is_empty()
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::sync::oneshot;
 
-use super::{missing, stopped};
+use super::{load::missing, stopped};
 use crate::{
     Aggregate, Draft, Event, Ledger, Position, Priority, Record, Sql, StoreError, Version,
     engine::cache::Entry,

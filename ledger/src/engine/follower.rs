@@ -3,18 +3,17 @@
 //! A read waits for the next "what came after my position?" query that *starts* after it arrived. All waiting
 //! reads share that one query, and neither a clock nor a lease is involved.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::{sync::mpsc, time::Instant};
 use uuid::Uuid;
 
+use super::{
+    cache::{Change, RECENT_EVENTS},
+    shared::{Shared, Waiter},
+};
 use crate::{
     Cursor, Position, Sql, StoreError, Timestamp, Version,
-    engine::Shared,
-    engine::cache::{Change, RECENT_EVENTS},
     model::event::SCHEMA,
     store::{DedicatedConnection, too_new},
 };
@@ -23,9 +22,6 @@ use crate::{
 const BUSY_POLL: Duration = Duration::from_millis(10);
 const IDLE_POLL: Duration = Duration::from_millis(200);
 const BUSY_FOR: Duration = Duration::from_secs(3);
-
-/// Someone who waits for a query that has yet to start; or a plain hint to look now.
-pub(crate) type Waiter = Option<oneshot::Sender<Result<(), StoreError>>>;
 
 pub(crate) struct Follower {
     shared: Arc<Shared>,
@@ -80,7 +76,7 @@ impl Follower {
             Err(_) => cursor.position > head.position,
         };
         if is_lost(known) || is_lost(seen) {
-            self.shared.sentinel.report_lost(seen);
+            self.shared.witness.report_lost(seen);
             self.shared.update_cache(|cache| cache.restart_at(head));
             return Ok(());
         }

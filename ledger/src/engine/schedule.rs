@@ -51,7 +51,7 @@ impl Ledger {
         self.set_times(seen, due, None).await
     }
 
-    /// The same, for a connection whose duty cannot be done now. It goes to a queue of its own.
+    /// Moves a connection whose duty cannot be done now to a queue of its own, unless it has changed since `seen`.
     pub async fn put_off(&self, seen: &Record<Connection>, until: Timestamp) -> Result<(), StoreError> {
         self.set_times(seen, None, Some(until)).await
     }

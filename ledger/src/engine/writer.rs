@@ -9,10 +9,12 @@ use std::{
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::{
+    cache::{Change, Entry},
+    shared::Shared,
+};
 use crate::{
     Cursor, StoreError,
-    engine::Shared,
-    engine::cache::{Change, Entry},
     store::{Append, Appended, DedicatedConnection},
 };
 
@@ -55,6 +57,7 @@ impl Writer {
         loop {
             let writes_fail = self.shared.writes_fail.load(Ordering::Relaxed);
             let first = tokio::select! {
+                biased;
                 Some(job) = prompt.recv() => job,
                 Some(job) = bulk.recv() => job,
                 () = tokio::time::sleep(PROBE_PAUSE), if writes_fail => {

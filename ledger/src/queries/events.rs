@@ -37,7 +37,7 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    const SELECT: &'static str = "SELECT position, id, stream, version, at_ms, tenant, generation, status, prior_status, schema, body FROM events";
+    pub(crate) const SELECT: &'static str = "SELECT position, id, stream, version, at_ms, tenant, generation, status, prior_status, schema, body FROM events";
 
     pub fn cursor(&self) -> Cursor {
         Cursor { position: self.position, event_id: self.id }
@@ -55,7 +55,7 @@ impl Recorded {
         self.assessment.filter(|assessment| assessment.changed).map(|assessment| assessment.need)
     }
 
-    fn from_row(row: &Row) -> Result<Self, StoreError> {
+    pub(crate) fn from_row(row: &Row) -> Result<Self, StoreError> {
         let position = Position(row.get(0)?);
         if row.get::<i64>(9)? > SCHEMA {
             return Err(StoreError::Setup(format!("event {position} was written by a newer token-ledger")));

@@ -26,7 +26,7 @@ impl Ledger {
 
     /// While this holds, no `Sent` is accepted.
     pub async fn is_halted(&self) -> Result<bool, StoreError> {
-        if self.shared().sentinel.lost().is_some() {
+        if self.shared().witness.lost().is_some() {
             return Ok(true);
         }
         let record = self.continuity().await?;
@@ -58,7 +58,7 @@ impl Ledger {
         }
         if keep_witness {
             let file = File::options().write(true).create(true).truncate(false).open(&path);
-            self.shared().sentinel.keep_in(file.map_err(unusable)?);
+            self.shared().witness.keep_in(file.map_err(unusable)?);
         }
         Ok(())
     }
@@ -91,9 +91,9 @@ impl Ledger {
     }
 
     pub(crate) async fn record_lost(&self) -> Result<(), StoreError> {
-        if let Some(witness) = self.shared().sentinel.lost() {
+        if let Some(witness) = self.shared().witness.lost() {
             self.examine(witness, WitnessKind::RunningNode).await?;
-            self.shared().sentinel.clear_lost();
+            self.shared().witness.clear_lost();
         }
         Ok(())
     }

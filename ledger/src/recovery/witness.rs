@@ -41,7 +41,7 @@ impl Witness {
 
 /// This node as a witness.
 #[derive(Default)]
-pub(crate) struct Sentinel {
+pub(crate) struct NodeWitness {
     state: Mutex<State>,
     alarm: Notify,
 }
@@ -55,7 +55,7 @@ struct State {
     is_file_failing: bool,
 }
 
-impl Sentinel {
+impl NodeWitness {
     /// A new file gets a byte at once, so that it has its block before the disk can fill.
     pub fn keep_in(&self, file: File) {
         if file.metadata().is_ok_and(|metadata| metadata.len() == 0) {

@@ -1,12 +1,15 @@
 //! The two databases behind one interface. Each opens and appends in its own way. Other queries are written once,
 //! with a few fragments that depend on [`Database::is_postgres`].
 
+mod clock;
 mod literal;
+#[cfg(feature = "simulation")]
+pub(crate) mod memory;
 mod postgres;
 mod reply;
 mod rows;
 mod sql;
-mod sqlite;
+pub(crate) mod sqlite;
 
 use std::{
     borrow::Cow,
@@ -23,6 +26,7 @@ use sqlx::{
 };
 use uuid::Uuid;
 
+pub(crate) use self::clock::Clock;
 pub(crate) use self::rows::{Append, EventRow, StreamRow};
 use self::{
     postgres::{Dedicated, Postgres, Standby},
@@ -58,6 +62,8 @@ pub struct Database(Backend);
 enum Backend {
     Postgres(Postgres),
     Sqlite(Sqlite),
+    #[cfg(feature = "simulation")]
+    Memory(memory::Memory),
 }
 
 impl Database {
@@ -119,6 +125,22 @@ impl Database {
             (Schema::Newer, _) => Err(too_new()),
             (_, Backend::Postgres(postgres)) => postgres.migrate().await,
             (_, Backend::Sqlite(sqlite)) => sqlite.migrate().await,
+            #[cfg(feature = "simulation")]
+            (_, Backend::Memory(_)) => Ok(()),
+        }
+    }
+
+    #[cfg(feature = "simulation")]
+    pub(crate) fn in_memory(memory: memory::Memory) -> Self {
+        Self(Backend::Memory(memory))
+    }
+
+    pub(crate) fn clock(&self) -> Clock {
+        match &self.0 {
+            Backend::Postgres(_) => Clock::remote(),
+            Backend::Sqlite(_) => Clock::Local,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(memory) => Clock::Virtual(memory.origin),
         }
     }
 
@@ -153,6 +175,8 @@ impl Database {
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.read(sql).await,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(memory) => memory.fetch(sql).await,
             Backend::Sqlite(sqlite) => sqlite.read(sql).await,
         }
     }
@@ -166,6 +190,8 @@ impl Database {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.write(sql).await,
             Backend::Sqlite(sqlite) => sqlite.write(sql).await,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(memory) => memory.write(sql).await,
         }
     }
 
@@ -177,6 +203,8 @@ impl Database {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.write_guarded(guard, statements).await,
             Backend::Sqlite(sqlite) => sqlite.write_guarded(guard, statements).await,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(memory) => memory.write_guarded(guard, statements).await,
         }
     }
 
@@ -190,15 +218,15 @@ impl Database {
     pub(crate) async fn await_standby(&self) -> Result<(), StoreError> {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.await_standby().await,
-            Backend::Sqlite(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
     /// For a quiet moment. SQLite's write-ahead log takes room, and keeps rows as they were before an erasure.
     pub(crate) async fn empty_log(&self) -> Result<(), StoreError> {
         match &self.0 {
-            Backend::Postgres(..) => Ok(()),
             Backend::Sqlite(sqlite) => sqlite.empty_log().await,
+            _ => Ok(()),
         }
     }
 
@@ -207,6 +235,8 @@ impl Database {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.close().await,
             Backend::Sqlite(sqlite) => sqlite.close().await,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(_) => {}
         }
     }
 }
@@ -234,13 +264,15 @@ impl DedicatedConnection {
         match &self.database.0 {
             Backend::Postgres(postgres) => self.session.append(postgres, batch).await,
             Backend::Sqlite(sqlite) => sqlite.append(batch).await,
+            #[cfg(feature = "simulation")]
+            Backend::Memory(memory) => memory.append(batch).await,
         }
     }
 
     pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.database.0 {
             Backend::Postgres(postgres) => self.session.read(postgres, sql).await,
-            Backend::Sqlite(sqlite) => sqlite.read(sql).await,
+            _ => self.database.fetch(sql).await,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Ledger, Name, Row, Secrets, Sql, StoreError, Tenant, Timestamp};
+use ledger::{Database, Ledger, Name, Row, Secrets, Sql, StoreError, Tenant, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{ConsentFailure, Findings, Link, LinkId, Terms, granted::Sealed};
@@ -24,6 +24,11 @@ struct Contents {
 pub(crate) struct Links<'a>(pub &'a Ledger);
 
 impl Links<'_> {
+    #[expect(clippy::disallowed_methods, reason = "this module owns the `links` table")]
+    fn database(&self) -> &Database {
+        self.0.database()
+    }
+
     pub async fn insert(&self, link: &Link) -> Result<(), StoreError> {
         let row = [
             link.id.0.into(),
@@ -38,7 +43,7 @@ impl Links<'_> {
 
     pub async fn get(&self, id: LinkId) -> Result<Option<Link>, StoreError> {
         let sql = Sql::new("SELECT").push(COLUMNS).push("FROM links WHERE id = ?").bind(id.0);
-        self.0.database().fetch_optional(sql).await?.map(|row| self.open(&row)).transpose()
+        self.database().fetch_optional(sql).await?.map(|row| self.open(&row)).transpose()
     }
 
     /// Marks the link as used. True for one caller only, on whichever node.
@@ -112,13 +117,13 @@ impl Links<'_> {
 
     /// Gives the links that it deleted, but for any that do not open.
     async fn delete(&self, sql: Sql) -> Result<Vec<Link>, StoreError> {
-        let rows = self.0.database().write(sql.push("RETURNING").push(COLUMNS)).await?;
+        let rows = self.database().write(sql.push("RETURNING").push(COLUMNS)).await?;
         Ok(rows.iter().filter_map(|row| self.open(row).ok()).collect())
     }
 
     /// Whether it returned a row.
     async fn write(&self, sql: Sql) -> Result<bool, StoreError> {
-        Ok(!self.0.database().write(sql).await?.is_empty())
+        Ok(!self.database().write(sql).await?.is_empty())
     }
 
     fn name_hash(&self, tenant: &Tenant, name: &Name) -> [u8; 16] {

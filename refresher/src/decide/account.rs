@@ -1,16 +1,8 @@
-//! A connection stays with one account (G11), and an account's other grants outlive one connection's end.
+//! A connection stays with one account (G11).
 
-use std::time::Duration;
-
-use ledger::{
-    Account, Connection, Event, Fingerprint, ProviderName, RevocationStatus, RevokeReason, Timestamp,
-};
+use ledger::{Account, Connection, Event, Fingerprint, ProviderName, RevocationStatus, Timestamp};
 
 use super::Situation;
-
-/// A revocation that waits goes when the account's last connection is revoked or deleted. It also looks this
-/// often, since that connection can end in other ways.
-const WAITING_LOOKS_EVERY: Duration = Duration::from_hours(24);
 
 /// Whose a grant is, as far as we know.
 pub struct Holder<'a> {
@@ -59,16 +51,6 @@ impl Succession {
     }
 }
 
-/// What to do about a revocation that is due.
-#[derive(Debug, PartialEq)]
-pub enum Revoking {
-    Send,
-    /// It would end the account's other grants too, so it waits for the last of them.
-    Wait,
-    /// It may end them all the same, and they are to say why.
-    SendAndImplicateOthers,
-}
-
 impl Situation<'_> {
     /// The event that keeps the present grant for revoking. Only a grant that is surely another account's is
     /// revoked, since at some providers that would end the new one too.
@@ -78,34 +60,6 @@ impl Situation<'_> {
             Some(_) => self.connection.provider_revocation() == Some(RevocationStatus::Pending),
         };
         (succession == Succession::OtherAccount && can_be_revoked).then_some(Event::GrantReplaced)
-    }
-
-    /// The contract must be that of the token's own provider. `others` are its account's live connections.
-    pub fn revoking(&self, token: Fingerprint, others: usize) -> Revoking {
-        match (self.contract.revokes_account && others > 0, self.is_compromised(token)) {
-            (false, _) => Revoking::Send,
-            (true, false) => Revoking::Wait,
-            (true, true) => Revoking::SendAndImplicateOthers,
-        }
-    }
-
-    pub(super) fn is_compromised(&self, token: Fingerprint) -> bool {
-        self.connection.revoked == Some(RevokeReason::Compromised)
-            && self.connection.replaced_grant(token).is_none()
-    }
-
-    /// A provider confirms the revocation of a token that was dead already, which ended nothing. So a refresh has
-    /// to show whether this grant has ended too, if it can have one.
-    pub fn implicate(&self, account: Fingerprint) -> Option<Event> {
-        let reason = RevokeReason::AccountRevoked;
-        let ended =
-            Event::Revoked { reason, attempt: None, by: None, provider_revocation: None, kept_until: None };
-        let event = if self.connection.tokens.refresh.is_some() { Event::Implicated } else { ended };
-        is_live_for(self.connection, account).then_some(event)
-    }
-
-    pub fn defer_revocation(&self, token: Fingerprint) -> Event {
-        Event::RevocationDeferred { token, until: self.now + WAITING_LOOKS_EVERY }
     }
 }
 

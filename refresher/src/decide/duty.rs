@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Aggregate, Backoff, Cause, Event, Fingerprint, Timestamp, Why};
+use ledger::{Aggregate, Backoff, Cause, Connection, Event, Fingerprint, Status, Timestamp, Why};
 
 use super::{Check, Situation};
 
@@ -13,6 +13,8 @@ pub const SUSPICION_LASTS: Duration = Duration::from_hours(1);
 /// Callers who want a token retry by themselves, so the sweep is in no hurry.
 const FIRST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_RETRY: Duration = Duration::from_hours(1);
+const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(60);
+const SHORTEST_POSTPONEMENT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "duties are never stored, and a box would cost each commit")]
@@ -24,6 +26,11 @@ pub enum Duty {
 }
 
 pub(super) type Due = Option<(Timestamp, Duty)>;
+
+/// When a node that lacks the provider's contract looks again. Only one that has it can say that a doubt is final.
+pub fn recheck_at(connection: &Connection, now: Timestamp) -> Option<Timestamp> {
+    (connection.status() == Status::Uncertain).then(|| now + Duration::from_secs(5))
+}
 
 impl Situation<'_> {
     /// The earliest duty, and when it falls due. Of several that are due a record comes first, since a provider
@@ -42,6 +49,21 @@ impl Situation<'_> {
         let order =
             |(at, duty): &(Timestamp, Duty)| (self.now.max(*at), !matches!(duty, Duty::Record(_)), *at);
         duties.into_iter().flatten().min_by_key(order)
+    }
+
+    /// When to try a duty again that was refused. The longer it has been blocked, the less often it is tried, so a
+    /// backlog stays cheap.
+    pub fn postpone(&self, due_at: Timestamp, duty: &Duty, retry_after: Option<Duration>) -> Timestamp {
+        let blocked_for = match duty {
+            Duty::Send(Why::InsideGrace) => Duration::ZERO,
+            _ => self.now.since(due_at).min(LONGEST_POSTPONEMENT),
+        };
+        self.now + retry_after.unwrap_or(SHORTEST_POSTPONEMENT) + self.spread(blocked_for, 0.0, 0.3)
+    }
+
+    /// When to try a refresh ahead again that was refused.
+    pub fn postpone_ahead(&self, retry_after: Option<Duration>) -> Timestamp {
+        self.now + self.spread(retry_after.unwrap_or(SHORTEST_POSTPONEMENT), 1.0, 2.0)
     }
 
     /// A passed deadline only casts doubt. It never gives anyone the right to send.

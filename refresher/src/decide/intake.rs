@@ -1,6 +1,6 @@
 //! What the tokens that someone brings do to a connection. PUT, import and consent all ask here (G8).
 
-use ledger::{Connection, Fingerprint, Generation, RevocationStatus, RevokeReason, Status, Timestamp};
+use ledger::{Connection, Fingerprint, Generation, RevokeReason, Status, Timestamp};
 
 use crate::Refusal;
 
@@ -129,7 +129,7 @@ impl Channel {
 }
 
 /// What programs, logs and spreadsheets write for a value that they lack or hide.
-pub fn is_stand_in(text: &str) -> bool {
+pub fn is_placeholder(text: &str) -> bool {
     const WORDS: &str =
         "null none nil undefined nan na n false true 0 redacted filtered hidden masked name ref value";
     let word: String = text.chars().filter(char::is_ascii_alphanumeric).collect();
@@ -139,12 +139,6 @@ pub fn is_stand_in(text: &str) -> bool {
         || brackets.iter().any(|(open, close)| text.starts_with(open) && text.ends_with(close))
 }
 
-/// Whether the provider called the very token dead that this authorization began with, as it would a mistaken one.
-pub fn never_worked(connection: &Connection) -> bool {
-    connection.revoked == Some(RevokeReason::DeadGrant)
-        && connection.generation == connection.authorization.generation
-}
-
 /// Where refresh tokens do not rotate, this is all that a later export has to bring.
 fn is_newer_access_token(connection: &Connection, offered: &Offered) -> bool {
     let tokens = &connection.tokens;
@@ -152,8 +146,14 @@ fn is_newer_access_token(connection: &Connection, offered: &Offered) -> bool {
     offered.access.is_some() && offered.access != tokens.access && !expires_earlier
 }
 
+/// Whether an offer brings tokens of the connection's present authorization.
+pub fn is_known(connection: &Connection, refresh: Option<Fingerprint>, access: Option<Fingerprint>) -> bool {
+    let is_current_access = refresh.is_none() && access.is_some() && access == connection.tokens.access;
+    is_current_access || refresh.or(access).is_some_and(|token| knows(connection, token))
+}
+
 /// Whether the token is the current one, or the one that this authorization began with.
-pub fn knows(connection: &Connection, token: Fingerprint) -> bool {
+fn knows(connection: &Connection, token: Fingerprint) -> bool {
     is_live(connection, token) || connection.authorization.origin == Some(token)
 }
 
@@ -161,34 +161,6 @@ fn is_live(connection: &Connection, token: Fingerprint) -> bool {
     connection.revoked.is_none() && connection.tokens.refresh.or(connection.tokens.access) == Some(token)
 }
 
-fn is_unspent(connection: &Connection) -> bool {
+pub(super) fn is_unspent(connection: &Connection) -> bool {
     connection.doubt.is_none() && !connection.attempts.iter().any(|attempt| connection.is_current(attempt))
-}
-
-/// What a connection that has seen a refresh token did with it.
-#[derive(Debug, PartialEq)]
-pub enum Custody {
-    Holds,
-    Replaced,
-    /// It was the last token of a grant that is, or may be, dead.
-    Ended,
-    /// It was deleted here while unspent and alive at the provider.
-    Released,
-}
-
-pub fn custody(connection: &Connection, token: Fingerprint) -> Custody {
-    let is_last = connection.tokens.refresh == Some(token);
-    let provider_was_told = matches!(
-        connection.provider_revocation(),
-        Some(RevocationStatus::Pending | RevocationStatus::Confirmed)
-    );
-    let may_be_spent = !is_unspent(connection) || connection.handed_over;
-    match connection.revoked {
-        _ if !is_last && !connection.spares.contains(&token) && !connection.called_dead.contains(&token) => {
-            Custody::Replaced
-        }
-        None => Custody::Holds,
-        Some(_) if connection.erased && is_last && !may_be_spent && !provider_was_told => Custody::Released,
-        Some(_) => Custody::Ended,
-    }
 }

@@ -2,17 +2,23 @@
 //!
 //! | Question | Module |
 //! |---|---|
-//! | A caller wants a token: serve, wait, refresh or refuse? | `serve` |
+//! | A caller wants a token: serve, record that first, wait, refresh or refuse? | `serve` |
 //! | Has an OAuth library had its token rejected? | `library` |
 //! | With no caller present, what is due next, and when? | `duty` |
 //! | What does the provider's answer mean? | `outcome` |
+//! | What is left to record of an answer, after a restart or a rewind? | `saving` |
 //! | May a token that may be spent be sent again? | `recovery` |
 //! | When will a working token be replaced? | `renewal` |
 //! | Who must act, and why? | `need` |
 //! | What do the tokens that a PUT, an import or a consent brings do to a connection? | `intake` |
+//! | Does another connection have such a token, or has one spent it? | `custody` |
+//! | Is a new grant the same account's? | `account` |
 //! | May this connection be ended, activated or resent? | `lifecycle` |
+//! | Is its provider told that it has ended? | `revocation` |
+//! | What does a restore do to it? | `restore` |
 
 mod account;
+mod custody;
 mod duty;
 mod intake;
 mod library;
@@ -21,6 +27,9 @@ mod need;
 mod outcome;
 mod recovery;
 mod renewal;
+mod restore;
+mod revocation;
+mod saving;
 mod serve;
 #[cfg(test)]
 mod tests;
@@ -30,15 +39,17 @@ use std::time::Duration;
 use ledger::{Actor, Attempt, Connection, Draft, Event, NodeId, Timestamp, Why};
 
 pub use self::{
-    account::{Holder, Revoking, Succession, is_live_for, was_revoked_since},
-    duty::{Duty, SUSPICION_LASTS},
-    intake::{
-        Channel, Custody, Intake, Offered, Settings, custody, intake, is_stand_in, knows, may_still_stand,
-        never_worked,
+    account::{Holder, Succession, is_live_for, was_revoked_since},
+    custody::{
+        EVIDENCE_EVENTS, Importing, Ownership, import_access_token, import_refresh_token, ownership, reclaim,
     },
+    duty::{Duty, SUSPICION_LASTS, recheck_at},
+    intake::{Channel, Intake, Offered, Settings, intake, is_known, is_placeholder, may_still_stand},
     need::overlay,
-    outcome::salvage,
     recovery::{Check, MAX_SENDS},
+    restore::Restoration,
+    revocation::{Revoking, Surroundings, waiting_revocations},
+    saving::{AttemptResult, Run, token_set},
     serve::{Response, SHORTEST_HOLD, Want},
 };
 use crate::Contract;
@@ -62,8 +73,8 @@ pub fn complete(draft: &mut Draft<Connection>, contract: Contract, now: Timestam
 }
 
 impl Situation<'_> {
-    /// The events that take the lease. They must be committed before the token leaves (G5). Nothing, if the
-    /// reason for sending has run out while the attempt waited for its turn.
+    /// The events that take the lease. They must be committed before the token leaves (G5). There are none if
+    /// the reason for sending has run out while the attempt waited for its turn.
     pub fn begin(&self, why: Why, by: Actor, node: NodeId) -> Option<[Event; 2]> {
         if why == Why::InsideGrace && self.last_grace_send(self.connection.doubt.as_ref()?.since)? < self.now
         {

@@ -3,25 +3,21 @@
 use std::time::Duration;
 
 use ledger::{
-    Attempt, AttemptId, Cause, Connection, Event, Fate, Fault, Fingerprint, ReplaySource, RevocationStatus,
-    RevokeReason, Timestamp, TokenSet, Version, Why,
+    Attempt, AttemptId, Cause, Event, Fate, Fault, ReplaySource, RevokeReason, Timestamp, TokenSet, Why,
 };
 
 use super::{Situation, renewal};
-use crate::{Answer, RevocationAnswer};
+use crate::Answer;
 
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Trying a provider that is away costs it nothing, and callers want their tokens as soon as it is back.
 const LONGEST_PAUSE_IN_OUTAGE: Duration = Duration::from_secs(8);
 /// How long the token of a grant that the provider called dead stays sealed (G8).
 const DEAD_TOKENS_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
-const LONGEST_BACKGROUND_PAUSE: Duration = Duration::from_secs(3600);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
-/// With their pauses, about a day.
-const MAX_REVOCATION_TRIES: u32 = 40;
 
 impl Situation<'_> {
-    /// The events for a sender's last word. None, if that is already recorded, so saving can safely be repeated.
+    /// The events for an attempt's final answer. There are none if that is already recorded.
     pub fn conclude(&self, id: AttemptId, answer: &Answer<TokenSet>) -> Vec<Event> {
         let connection = self.connection;
         let Some(attempt) = connection.attempt(id) else { return Vec::new() };
@@ -160,24 +156,6 @@ impl Situation<'_> {
         Event::Revoked { reason, attempt, by: None, provider_revocation: None, kept_until }
     }
 
-    /// Nothing, if a new authorization has cancelled the revocation meanwhile.
-    pub fn conclude_revocation(&self, token: Fingerprint, answer: RevocationAnswer) -> Option<Event> {
-        let tries =
-            self.connection.revocations().find(|revocation| revocation.pending.contains(&token))?.tries;
-        let (outcome, retry_at) = match answer {
-            RevocationAnswer::Confirmed => (RevocationStatus::Confirmed, None),
-            RevocationAnswer::Unsupported => (RevocationStatus::Unsupported, None),
-            RevocationAnswer::TryAgain { .. } if tries >= MAX_REVOCATION_TRIES => {
-                (RevocationStatus::Failed, None)
-            }
-            RevocationAnswer::TryAgain { retry_after } => {
-                let pause = self.pause_after(tries, LONGEST_BACKGROUND_PAUSE);
-                (RevocationStatus::Pending, Some(self.now + honouring(retry_after, pause)))
-            }
-        };
-        Some(Event::ProviderRevocation { token, outcome, retry_at })
-    }
-
     fn retry_at(&self, attempt: &Attempt, cause: Cause, retry_after: Option<Duration>) -> Timestamp {
         if cause == Cause::NonceRequired && self.connection.backoff.is_none_or(|last| last.cause != cause) {
             return self.now;
@@ -216,19 +194,6 @@ impl Situation<'_> {
     }
 }
 
-fn honouring(retry_after: Option<Duration>, pause: Duration) -> Duration {
+pub(super) fn honouring(retry_after: Option<Duration>, pause: Duration) -> Duration {
     pause.max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER))
-}
-
-/// A rewind took the attempt out of the ledger. What it brought is still newer than anything left there.
-/// `origin` is the token that its authorization began with.
-pub fn salvage(
-    connection: &Connection,
-    origin: Option<Fingerprint>,
-    answer: &Answer<TokenSet>,
-) -> Option<Event> {
-    let Answer::Tokens(tokens) = answer else { return None };
-    let is_newer = tokens.refresh.is_some() && connection.tokens.issued_at < tokens.issued_at;
-    (is_newer && connection.authorization.origin == origin && !connection.was_ended_by_choice())
-        .then(|| Event::Succeeded { attempt: Version(0), tokens: tokens.clone(), late: true, retry_at: None })
 }

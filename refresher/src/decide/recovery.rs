@@ -12,6 +12,8 @@ pub const MAX_SENDS: u32 = 5;
 const MAX_REFUSED_CHECKS: u32 = 3;
 /// With their pauses, about an hour.
 const MAX_FAILED_CHECKS: u32 = 80;
+/// With no more of its grace window to spare than this, a resend waits for nothing.
+const GRACE_RESERVE: Duration = Duration::from_secs(20);
 
 /// A way to learn, without sending it, whether a refresh token is unspent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +24,7 @@ pub enum Check {
 }
 
 impl Situation<'_> {
-    /// With nothing, the connection is held.
+    /// The next step for a token in doubt. A connection that has none is held.
     pub(super) fn recovery(&self, doubt: &Doubt) -> Due {
         let contract = &self.contract;
         let soonest = self.earliest_try();
@@ -108,9 +110,10 @@ impl Situation<'_> {
         if could_be_resent { Socket::Pooled } else { Socket::Fresh }
     }
 
-    /// How much longer a resend can be put off and still be inside the grace window.
-    pub fn grace_to_spare(&self) -> Option<Duration> {
-        Some(self.last_grace_send(self.connection.doubt.as_ref()?.since)?.since(self.now))
+    /// How much longer a resend may wait for its provider to recover, and still be well inside the grace window.
+    pub fn grace_patience(&self) -> Option<Duration> {
+        let last = self.last_grace_send(self.connection.doubt.as_ref()?.since)?;
+        Some(last.since(self.now).saturating_sub(GRACE_RESERVE))
     }
 }
 

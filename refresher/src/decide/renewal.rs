@@ -13,7 +13,7 @@ const RENEWAL_SHARE: f64 = 0.3;
 const SHORTEST_RENEWAL: Duration = Duration::from_secs(1);
 
 impl Situation<'_> {
-    /// Only a caller's demand replaces the access token before this. Nothing, if it is not known to expire.
+    /// Only a caller's demand replaces the access token before this. One that is not known to expire has no such time.
     pub fn use_until(&self) -> Option<Timestamp> {
         let tokens = &self.connection.tokens;
         match tokens.refresh {
@@ -24,7 +24,7 @@ impl Situation<'_> {
     }
 
     /// When to refresh a token that is in use, so that no caller has to wait for that; or, after a failure,
-    /// when to try again. Nothing once the token has expired: callers who still want one then ask.
+    /// when to try again. An expired token has no such time: callers who still want one then ask.
     pub fn ahead_at(&self) -> Option<Timestamp> {
         let connection = self.connection;
         let is_ours_to_refresh = matches!(connection.status(), Status::Active | Status::Refreshing)

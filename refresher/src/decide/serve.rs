@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Cause, Generation, Timestamp, Why};
+use ledger::{Actor, Cause, Generation, Timestamp, Why};
 
 use super::{Duty, Situation, renewal::margin};
 use crate::Refusal;
@@ -14,6 +14,7 @@ const AHEAD_SLACK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Want {
+    pub by: Actor,
     /// The generation that the caller found, or had rejected. Any newer one will do.
     pub seen: Generation,
     /// The `seen` generation is no good, whatever its expiry says.
@@ -29,6 +30,8 @@ pub struct Want {
 #[derive(Debug)]
 pub enum Response {
     Serve,
+    /// The token will do, once the ledger has a record that this caller got it.
+    RecordDelivery,
     Send(Why),
     /// For the connection's next event, which is sure to come.
     Wait,
@@ -41,19 +44,28 @@ impl Situation<'_> {
         let is_good_enough = connection.generation > want.seen
             || (!want.forced && self.is_fresh(want.min_ttl) && !self.is_about_to_be_replaced(want));
         if is_good_enough && connection.has_usable_access_token(self.now) {
-            return Response::Serve;
+            return self.serve(want);
         }
         match self.way_to_a_new_token(want) {
             // A recovery may take long, so it keeps no one waiting who can do without.
-            Ok(Response::Wait) if connection.doubt.is_some() && self.can_make_do(want) => Response::Serve,
+            Ok(Response::Wait) if connection.doubt.is_some() && self.can_make_do(want) => self.serve(want),
             Ok(response) => response,
-            Err(_) if self.can_make_do(want) => Response::Serve,
-            Err(refusal) => Response::Refuse(refusal),
+            Err(refusal) => self.respond_despite(want, refusal),
         }
     }
 
+    /// For a caller who can get no new token, for this reason.
+    pub fn respond_despite(&self, want: &Want, obstacle: Refusal) -> Response {
+        if self.can_make_do(want) { self.serve(want) } else { Response::Refuse(obstacle) }
+    }
+
+    /// Each caller's first read of a generation is recorded, and no later one.
+    fn serve(&self, want: &Want) -> Response {
+        if self.connection.recipients.contains(&want.by) { Response::Serve } else { Response::RecordDelivery }
+    }
+
     /// Whether the token at hand is better than an error.
-    pub fn can_make_do(&self, want: &Want) -> bool {
+    fn can_make_do(&self, want: &Want) -> bool {
         !want.forced && self.connection.has_usable_access_token(self.now)
     }
 

@@ -9,11 +9,10 @@ use std::{
     time::Duration,
 };
 
-use ledger::{ConnectionId, Generation, Timestamp, Why};
+use ledger::{ConnectionId, Generation, StoreError, Timestamp, Why};
 use parking_lot::Mutex;
 
 use super::{Refresher, Stored};
-use crate::Refusal;
 
 /// Past this many, further connections are refreshed when their callers ask.
 const MAX_IN_USE: usize = 500_000;
@@ -59,12 +58,8 @@ impl Refresher {
         for (id, generation) in std::iter::from_fn(|| self.in_use.take_due(now)).take(limit) {
             let refresher = self.clone();
             self.in_background(async move {
-                let again = refresher.try_ahead(id, generation).await.unwrap_or_else(|refusal| {
-                    Some(
-                        refresher.ledger.now()
-                            + refusal.retry_after().unwrap_or(RECHECK).mul_f64(rand::random_range(1.0..2.0)),
-                    )
-                });
+                let again = refresher.try_ahead(id, generation).await;
+                let again = again.unwrap_or_else(|_| Some(refresher.ledger.now() + RECHECK));
                 refresher.in_use.note(id, generation, || again);
             });
         }
@@ -75,7 +70,7 @@ impl Refresher {
         self: &Arc<Self>,
         id: ConnectionId,
         used: Generation,
-    ) -> Result<Option<Timestamp>, Refusal> {
+    ) -> Result<Option<Timestamp>, StoreError> {
         self.ledger.catch_up().await?;
         let record: Stored = self.ledger.reread(id).await?;
         let situation = self.situation(&record.state);
@@ -83,7 +78,10 @@ impl Refresher {
             return Ok(None);
         };
         if at <= situation.now && record.state.lease().is_none() {
-            self.send_in_background(&record, Why::Ahead).await?;
+            let sent = self.send_in_background(&record, Why::Ahead).await;
+            if let Err(refusal) = sent {
+                return Ok(Some(self.situation(&record.state).postpone_ahead(refusal.retry_after())));
+            }
         }
         Ok(Some(at.max(self.ledger.now() + RECHECK)))
     }

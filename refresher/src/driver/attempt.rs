@@ -1,29 +1,36 @@
-//! One attempt: a place at the provider, the lease, one POST, the outcome.
+//! One attempt: a permit from admission, the lease, one POST, the outcome.
 
 use std::{panic::AssertUnwindSafe, pin::Pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use ledger::{
-    Actor, Attempt, Authorization, Cause, Connection, Fingerprint, ProviderName, Record, Tenant, Timestamp,
-    Why,
-};
+use ledger::{Actor, Attempt, Cause, Connection, Fingerprint, Timestamp, Why};
 use tokio::{
     sync::oneshot,
     time::{Instant, timeout},
 };
 
-use super::{
-    Refresher, Stored, Upstream,
-    admit::{Demand, probe},
-    gate::Pass,
-    save::Outcome,
-    slots::Slot,
-    turns::Turn,
+use super::{Refresher, Stored};
+use crate::{
+    Answer, Refusal,
+    admission::{ConnectionLock, Demand, Permit, Upstream},
+    decide,
+    outcome::Outcome,
+    provider::Grant,
+    spool::Slot,
 };
-use crate::{Answer, Refusal, decide, provider::Grant};
 
 /// A reply that takes longer than this may be the first sign of a stall.
 const SLOW_REPLY: Duration = Duration::from_secs(5);
+
+/// An attempt whose `Sent` is in the ledger.
+struct Lease {
+    record: Stored,
+    attempt: Attempt,
+    /// Room in the spool for the reply.
+    slot: Slot,
+    /// False if the commit came too late, or a breaker opened during it.
+    may_send: bool,
+}
 
 impl Refresher {
     /// Starts an attempt, unless the connection changes first. Returns whether its token leaves.
@@ -34,7 +41,7 @@ impl Refresher {
         by: Actor,
         patience: Duration,
     ) -> Result<bool, Refusal> {
-        self.send(record, why, by, Demand::Caller { patience }, self.turns.wait(record.id)).await
+        self.send(record, why, by, Demand::Caller { patience }, self.locks.lock(record.id)).await
     }
 
     pub(super) async fn send_in_background(
@@ -42,10 +49,10 @@ impl Refresher {
         record: &Stored,
         why: Why,
     ) -> Result<(), Refusal> {
-        let Some(turn) = self.turns.try_take(record.id) else { return Ok(()) };
-        let gate = self.upstream(&record.state.provider)?.gate;
-        let _queued = if why == Why::InsideGrace { None } else { Some(gate.join_backlog()?) };
-        self.send(record, why, Actor::System, Demand::Background, async { turn }).await.map(drop)
+        let Some(lock) = self.locks.try_lock(record.id) else { return Ok(()) };
+        let upstream = self.upstream(&record.state.provider)?;
+        let _queued = if why == Why::InsideGrace { None } else { Some(upstream.join_backlog()?) };
+        self.send(record, why, Actor::System, Demand::Background, async { lock }).await.map(drop)
     }
 
     async fn send(
@@ -54,106 +61,87 @@ impl Refresher {
         why: Why,
         by: Actor,
         demand: Demand,
-        turn: impl Future<Output = Turn>,
+        lock: impl Future<Output = ConnectionLock>,
     ) -> Result<bool, Refusal> {
         let upstream = self.issuer(record)?;
-        let admission = async {
-            let turn = turn.await;
-            let is_unchanged = self.ledger.reread::<Connection>(record.id).await?.version == record.version;
-            Ok::<_, Refusal>(if is_unchanged {
-                Some((turn, self.admit(record, &upstream, why, demand).await?))
-            } else {
-                None
-            })
-        };
         let admitted = tokio::select! {
             biased;
-            admitted = admission => admitted?,
+            admitted = self.admit(record, &upstream, why, demand, lock) => admitted?,
             changed = self.ledger.next_version(record) => changed.map(|_| None)?,
         };
-        let Some((turn, pass)) = admitted else { return Ok(false) };
+        let Some((lock, permit)) = admitted else { return Ok(false) };
 
         // From here on the work is in a task of its own, which no caller can cancel and shutdown waits for.
         let (refresher, record) = (self.clone(), record.clone());
         let (report, has_begun) = oneshot::channel();
         self.attempts.spawn(async move {
-            // Before the lease, so that no token leaves whose successor would have nowhere to go.
-            let slot = match refresher.spool.reserve().await {
-                Ok(slot) => slot,
-                Err(refusal) => return drop(report.send(Err(refusal))),
-            };
-            let leased = tokio::select! {
-                biased;
-                leased = refresher.take_lease(&record, &upstream, why, by) => leased,
-                () = refresher.past_waiting_for_the_database() => Err(Refusal::IN_PROGRESS),
-            };
-            drop(turn);
-            let (leased, attempt) = match leased {
-                Ok(Some(leased)) => leased,
-                not_leased => return drop(report.send(not_leased.map(|_| false))),
-            };
-            let now = refresher.ledger.now();
-            let may_leave = decide::is_in_time(&attempt, now)
-                && (upstream.gate.health().lets_leave(&pass.sender, now) || pass.is_urgent);
-            let _ = report.send(Ok(may_leave));
-            refresher.carry_out(leased, attempt, upstream, pass, slot, may_leave).await;
+            let leased = refresher.take_lease(&record, &permit, why, by).await;
+            drop(lock);
+            match leased {
+                Ok(Some(lease)) => {
+                    let _ = report.send(Ok(lease.may_send));
+                    refresher.carry_out(lease, permit).await;
+                }
+                not_leased => drop(report.send(not_leased.map(|_| false))),
+            }
         });
         has_begun.await.unwrap_or(Err(Refusal::IN_PROGRESS))
     }
 
-    /// The provider, if its settings are still those of the client that the grant was issued to. To another
-    /// client the grant would look dead.
-    pub(super) fn issuer(&self, record: &Record<Connection>) -> Result<Upstream, Refusal> {
-        self.issuer_of(&record.tenant, &record.state.provider, &record.state.authorization)
-    }
-
-    pub(super) fn issuer_of(
+    /// Gives no permit if the connection changed while this waited for its lock.
+    async fn admit(
         &self,
-        tenant: &Tenant,
-        name: &ProviderName,
-        authorization: &Authorization,
-    ) -> Result<Upstream, Refusal> {
-        let upstream = self.upstream(name)?;
-        if self.ledger.keyring().fingerprint(tenant, upstream.provider.client_id()) != authorization.client {
-            let problem = format!(
-                "The client_id of [providers.{name}] is not the one that this grant was stored under."
-            );
-            return Err(Refusal::misconfigured(Cause::ClientChanged, problem));
+        record: &Stored,
+        upstream: &Arc<Upstream>,
+        why: Why,
+        demand: Demand,
+        lock: impl Future<Output = ConnectionLock>,
+    ) -> Result<Option<(ConnectionLock, Permit)>, Refusal> {
+        let lock = lock.await;
+        if self.ledger.reread::<Connection>(record.id).await?.version != record.version {
+            return Ok(None);
         }
-        Ok(upstream)
+        let refusal = match upstream.admit(record, why, demand).await {
+            Ok(permit) => return Ok(Some((lock, permit))),
+            Err(refusal) => refusal,
+        };
+        if let Some(event) = refusal.cause().and_then(|cause| upstream.sender(record).postponement(cause)) {
+            // A newer event says more than this one would.
+            let _conflict = self.commit_event(record, event).await?;
+        }
+        Err(refusal)
     }
 
+    /// Gives no lease if another commit came first.
     async fn take_lease(
         &self,
         record: &Stored,
-        upstream: &Upstream,
+        permit: &Permit,
         why: Why,
         by: Actor,
-    ) -> Result<Option<(Stored, Attempt)>, Refusal> {
-        if self.stopping.is_cancelled() {
-            return Err(Refusal::IN_PROGRESS);
-        }
-        let situation = self.situation_at(upstream, &record.state);
-        let events = situation.begin(why, by, self.ledger.node()).ok_or(Refusal::IN_PROGRESS)?;
-        let leased = self.commit(record.draft(situation.now).with(events)).await?;
-        Ok(leased.and_then(|record| {
-            record.state.attempt(record.version).cloned().map(|attempt| (record, attempt))
+    ) -> Result<Option<Lease>, Refusal> {
+        // Before the lease, so that no token leaves whose successor would have nowhere to go.
+        let slot = self.spool.reserve().await?;
+        let situation = permit.upstream.situation(&record.state);
+        let events = situation.begin(why, by, self.ledger.node()).filter(|_| !self.stopping.is_cancelled());
+        let draft = record.draft(situation.now).with(events.ok_or(Refusal::IN_PROGRESS)?);
+        let committed = tokio::select! {
+            biased;
+            committed = self.commit(draft) => committed?,
+            () = self.shutdown_deadline() => return Err(Refusal::IN_PROGRESS),
+        };
+        Ok(committed.ok().and_then(|record| {
+            let (attempt, now) = (record.state.attempt(record.version)?.clone(), self.ledger.now());
+            let may_send = decide::is_in_time(&attempt, now) && permit.may_send(now);
+            Some(Lease { record, attempt, slot, may_send })
         }))
     }
 
-    async fn carry_out(
-        &self,
-        record: Stored,
-        attempt: Attempt,
-        upstream: Upstream,
-        mut pass: Pass,
-        slot: Slot,
-        may_leave: bool,
-    ) {
-        let (started, left_at) = (Instant::now(), self.ledger.now());
+    async fn carry_out(&self, Lease { record, attempt, slot, may_send }: Lease, mut permit: Permit) {
+        let (upstream, started, sent_at) = (permit.upstream.clone(), Instant::now(), self.ledger.now());
         let exchange = async {
-            let socket = self.situation_at(&upstream, &record.state).socket();
-            match grant(&record, attempt.token).filter(|_| may_leave) {
+            let socket = upstream.situation(&record.state).socket();
+            match grant(&record, attempt.token).filter(|_| may_send) {
                 Some(grant) => upstream.provider.refresh(grant, socket).await,
                 None => Answer::refused(Cause::Skipped),
             }
@@ -161,76 +149,42 @@ impl Refresher {
         let exchange = AssertUnwindSafe(exchange).catch_unwind();
         let mut exchange =
             std::pin::pin!(exchange.map(|answer| answer.unwrap_or(Answer::unknown(Cause::Internal))));
-        let (answer, is_late) =
-            match self.answer_by(attempt.deadline, exchange.as_mut(), &upstream, &pass).await {
-                Some(answer) => (answer, false),
-                None => {
-                    // The place is free from here on. We keep listening: a late answer may hold the live token.
-                    upstream.gate.report(&mut pass, left_at, Some(Cause::Deadline), self.ledger.now());
-                    let telling = self.tell_of_outcome(&record, &upstream, &pass, Some(Cause::Deadline));
-                    (beside(exchange, telling).await, true)
-                }
-            };
+        let (answer, is_late) = match self.answer_by(attempt.deadline, exchange.as_mut(), &permit).await {
+            Some(answer) => (answer, false),
+            None => {
+                // Others may send from here on. We keep listening: a late answer may hold the live token.
+                permit.report(sent_at, Some(Cause::Deadline));
+                (beside(exchange, permit.share_outcome(&record, Some(Cause::Deadline))).await, true)
+            }
+        };
         let took = started.elapsed();
         if !is_late || answer.cause().is_none() {
-            upstream.gate.report(&mut pass, left_at, answer.cause(), self.ledger.now());
+            permit.report(sent_at, answer.cause());
         }
-        let answer = self.weigh_verdict(answer, &upstream, &pass, left_at).await;
+        let answer = permit.weigh_verdict(answer, sent_at).await;
 
         let cause = answer.cause();
         let outcome =
             Outcome::new(&record, &attempt, answer, &upstream.provider.contract(), self.ledger.keyring());
         // Together, since the other nodes go on sending until they hear of an outage. A reply is never lost to a
-        // fault in the telling, or in a metric or a log.
-        let telling = AssertUnwindSafe(self.tell_of_outcome(&record, &upstream, &pass, cause)).catch_unwind();
-        let _ = tokio::join!(biased; self.save(outcome, slot), telling);
-        note(&record, &attempt, cause, took);
+        // fault in the sharing, or in a metric or a log.
+        let sharing = AssertUnwindSafe(permit.share_outcome(&record, cause)).catch_unwind();
+        let _ = tokio::join!(biased; self.save(outcome, slot), sharing);
+        log_outcome(&record, &attempt, cause, took);
     }
 
     async fn answer_by(
         &self,
         deadline: Timestamp,
         mut exchange: Pin<&mut impl Future<Output = Answer>>,
-        upstream: &Upstream,
-        pass: &Pass,
+        permit: &Permit,
     ) -> Option<Answer> {
         let time_left = || deadline.since(self.ledger.now());
         if let Ok(answer) = timeout(SLOW_REPLY.min(time_left()), &mut exchange).await {
             return Some(answer);
         }
-        upstream.gate.health().warn(&pass.sender, self.ledger.now());
+        permit.report_slow_reply();
         timeout(time_left(), exchange).await.ok()
-    }
-
-    /// A dead grant is only provisionally so while the provider says the same of all.
-    async fn weigh_verdict(
-        &self,
-        answer: Answer,
-        upstream: &Upstream,
-        pass: &Pass,
-        left_at: Timestamp,
-    ) -> Answer {
-        if !matches!(answer, Answer::Dead { reused: false }) {
-            return answer;
-        }
-        // Without the others' count, this node's own will do.
-        let _ = timeout(Duration::from_secs(1), Box::pin(self.count_others_verdicts(upstream))).await;
-        let is_provisional =
-            upstream.gate.health().suspicion.judge(&pass.sender, pass.standing, left_at, self.ledger.now());
-        if is_provisional { Answer::Suspect } else { answer }
-    }
-
-    async fn tell_of_outcome(&self, record: &Stored, upstream: &Upstream, pass: &Pass, cause: Option<Cause>) {
-        let doubts_client =
-            cause.is_some_and(|cause| upstream.gate.health().doubts_client(&pass.sender, cause));
-        if doubts_client && Box::pin(probe(upstream, record)).await == Err(Cause::InvalidClient) {
-            upstream.gate.health().client_is_refused(&pass.sender, self.ledger.now());
-        }
-        // With the database away this would never end, and other attempts will tell the same.
-        let shared = timeout(SLOW_REPLY, self.share_health(record, upstream, &pass.sender, cause)).await;
-        if let Ok(Err(error)) = shared {
-            tracing::warn!(%error, "cannot record a provider's health");
-        }
     }
 }
 
@@ -251,7 +205,7 @@ pub(super) fn grant(record: &Stored, token: Fingerprint) -> Option<Grant<'_>> {
     Some(Grant { token: secrets.token(token)?, details: &secrets.details, scopes, proof_key })
 }
 
-fn note(record: &Stored, attempt: &Attempt, cause: Option<Cause>, took: Duration) {
+fn log_outcome(record: &Stored, attempt: &Attempt, cause: Option<Cause>, took: Duration) {
     let (provider, outcome) = (record.state.provider.to_string(), cause.map_or("succeeded", Cause::as_str));
     match cause {
         Some(_) => {

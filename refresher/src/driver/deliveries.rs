@@ -12,8 +12,12 @@ use ledger::{Actor, ConnectionId, DeliveryGap, Event, StoreError, Timestamp};
 use tokio::sync::{Mutex, Notify};
 
 use self::backlog::{Backlog, Delivery};
-use super::{Refresher, Stored, slots::Slot, spool};
-use crate::Refusal;
+use super::{Refresher, Stored};
+use crate::{
+    Refusal,
+    decide::Situation,
+    spool::{self, Slot},
+};
 
 const MAX_RECORDS: usize = 100_000;
 const BATCH: usize = 256;
@@ -60,7 +64,11 @@ impl Deliveries {
 
 impl Refresher {
     /// Records that the caller gets this generation's access token.
-    pub(super) async fn deliver(self: &Arc<Self>, record: &Stored, to: Actor) -> Result<Delivered, Refusal> {
+    pub(super) async fn record_delivery(
+        self: &Arc<Self>,
+        record: &Stored,
+        to: Actor,
+    ) -> Result<Delivered, Refusal> {
         let delivery = Delivery { to, generation: record.state.generation, at: self.ledger.now() };
         if self.deliveries.state.lock().await.backlog.has(record.id, &delivery) {
             return Ok(Delivered::KeptHere);
@@ -137,11 +145,8 @@ impl Refresher {
 
     async fn record_late(&self, id: ConnectionId, deliveries: &[Delivery]) -> Result<(), StoreError> {
         let commit = async {
-            let recorded = self.update::<StoreError>(self.ledger.reread(id).await?, |_, draft| {
-                draft.extend(deliveries.iter().map(Delivery::event));
-                Ok(())
-            });
-            recorded.await
+            let events = |_: Situation<'_>| Ok::<_, StoreError>(deliveries.iter().map(Delivery::event));
+            self.append(self.ledger.reread(id).await?, events).await
         };
         let is_lost = match commit.await {
             Ok(_) => false,

@@ -1,6 +1,4 @@
 //! Storing many authorizations by the rules of [`Refresher::connect`], with a few queries for them all.
-//!
-//! A spent token is refused, but is no evidence of a replay: old files are expected to be run again.
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
@@ -10,12 +8,12 @@ use std::{
 use futures_util::future::join_all;
 use ledger::{Actor, Claim, Fingerprint, Name, StoreError, Tenant, TokenKind, Version};
 
-use super::{
-    Offer, Refresher, Stored,
-    claim::{Vetted, vet},
-    connect::{Proposal, blank},
+use super::{Refresher, Stored};
+use crate::{
+    Offer, Refusal,
+    decide::{self, Channel, Importing},
+    intake::{Proposal, blank},
 };
-use crate::{Refusal, decide::Channel};
 
 pub struct Arrival {
     pub tenant: Tenant,
@@ -84,10 +82,10 @@ impl Refresher {
             }
 
             let holders = &self.holders(&candidates).await?;
-            let taken_in = candidates
+            let stored = candidates
                 .into_iter()
-                .map(async |candidate| (candidate.index, self.take_in(candidate, holders, mode).await));
-            for (index, outcome) in join_all(taken_in).await {
+                .map(async |candidate| (candidate.index, self.store_item(candidate, holders, mode).await));
+            for (index, outcome) in join_all(stored).await {
                 if let Err(Refusal::Store(error)) = outcome {
                     return Err(error);
                 }
@@ -120,7 +118,7 @@ impl Refresher {
             let mut proposal = self.propose(&blank(tenant, name), offer, mode.channel(), by).ok()??;
             proposal.draft.claim = Some(Claim { token: proposal.new_token()?, sightings: 0 });
             Some(async move {
-                *outcome = self.commit_in_bulk(proposal.draft).await?.map(|_| Ok(Imported::Created));
+                *outcome = self.commit(proposal.draft.in_bulk()).await?.ok().map(|_| Ok(Imported::Created));
                 Ok(())
             })
         });
@@ -169,43 +167,30 @@ impl Refresher {
         Ok(holders)
     }
 
-    /// Nothing, if another commit came first.
-    async fn take_in(
+    /// An item that lost to another commit has no result yet.
+    async fn store_item(
         &self,
         Candidate { target, mut proposal, .. }: Candidate,
         holders: &HashMap<Fingerprint, Vec<Stored>>,
         mode: ImportMode,
     ) -> Result<Option<Imported>, Refusal> {
         let holders_of = |token| holders.get(&token).map(Vec::as_slice).unwrap_or_default();
-        if let Some(token) = proposal.telling_access_token() {
-            let holders = holders_of(token);
-            if target.version == Version(0) && holders.iter().any(|holder| holder.state.erased) {
-                return Err(Refusal::ReauthorizationRequired);
-            }
-            let is_replaced = target.state.tokens.access != Some(token);
-            if is_replaced && holders.iter().any(|holder| holder.id == target.id) {
-                return Ok(Some(Imported::Unchanged));
-            }
-        }
-        if let Some(token) = proposal.new_token() {
-            let holders = holders_of(token);
-            if holders.iter().any(|holder| holder.id == target.id) {
-                return Ok(Some(Imported::Unchanged));
-            }
-            match vet(&target, token, holders)? {
-                // Its holders were all erased, which an old file must not undo.
-                Vetted::Free(_) if !holders.is_empty() => return Err(Refusal::ReauthorizationRequired),
-                Vetted::Free(claim) => proposal.draft.claim = Some(claim),
-                Vetted::Overtaken => return Ok(None),
-                Vetted::Spent { .. } => return Err(Refusal::TokenAlreadySpent),
-            }
-        }
+        let importing = match (proposal.new_token(), proposal.telling_access_token()) {
+            (Some(token), _) => decide::import_refresh_token(&target, token, holders_of(token))?,
+            (None, Some(token)) => decide::import_access_token(&target, token, holders_of(token))?,
+            (None, None) => Importing::Store(None),
+        };
+        proposal.draft.claim = match importing {
+            Importing::Store(claim) => claim,
+            Importing::Skip => return Ok(Some(Imported::Unchanged)),
+            Importing::Retry => return Ok(None),
+        };
         if !mode.channel().may_change(&target.state) {
             return Err(Refusal::PreconditionFailed);
         }
-        self.refuse_amendment_while_halted(&proposal).await?;
+        self.refuse_restating_while_halted(&proposal).await?;
         let imported = if target.version == Version(0) { Imported::Created } else { Imported::Updated };
-        let is_stored = mode.dry_run || self.commit_in_bulk(proposal.draft).await?.is_some();
+        let is_stored = mode.dry_run || self.commit(proposal.draft.in_bulk()).await?.is_ok();
         Ok(is_stored.then_some(imported))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Actor, Connection, Event, RevocationStatus, RevokeReason, StoreError};
+use ledger::{Actor, Connection, Draft, Event, RevocationStatus, RevokeReason, StoreError, Updated};
 
 use super::{Refresher, Stored};
 use crate::Refusal;
@@ -22,16 +22,13 @@ impl Refresher {
         } else {
             self.end_unfinished_links(&record, None).await?;
         }
-        let revoked = self.update(record, |situation, draft| {
-            draft.extend(situation.revoke(reason, by));
-            Ok::<_, Refusal>(())
-        });
-        Ok(self.tell_provider(revoked.await?).await)
+        let revoked = self.append::<Refusal, _>(record, |situation| Ok(situation.revoke(reason, by))).await?;
+        Ok(self.tell_provider(revoked).await)
     }
 
     pub async fn erase(
         self: &Arc<Self>,
-        mut record: Stored,
+        record: Stored,
         revoke_at_provider: bool,
         by: Actor,
     ) -> Result<(), Refusal> {
@@ -39,22 +36,17 @@ impl Refresher {
         if !revoke_at_provider {
             self.cancel_waiting_revocations(&record).await?;
         }
-        while record.is_damaged() {
-            // Its tokens cannot be read, so the provider cannot be told.
-            let draft = record.draft(self.ledger.now()).with([Event::Erased { by }]);
-            if self.commit(draft).await?.is_some() {
-                return Ok(());
-            }
-            record = self.ledger.inspect(record.id).await?.ok_or(Refusal::NotFound)?;
-        }
-        let erased = self.update(record, |situation, draft| {
-            if situation.connection.erased {
-                return Err(Refusal::NotFound);
-            }
-            draft.extend(situation.erase(revoke_at_provider, by));
-            Ok(())
+        let erased = self.update(record, |record| {
+            let situation = self.situation(&record.state);
+            let events = match record.is_damaged() {
+                // Its tokens cannot be read, so the provider cannot be told.
+                true => vec![Event::Erased { by }],
+                false if record.state.erased => return Err(Refusal::NotFound),
+                false => situation.erase(revoke_at_provider, by),
+            };
+            Ok(Some(record.draft(situation.now).with(events)))
         });
-        self.tell_provider(erased.await?).await;
+        self.tell_provider(erased.await?.record).await;
         Ok(())
     }
 
@@ -67,26 +59,18 @@ impl Refresher {
         // Or a connection that was just handed over would look active already.
         self.ledger.catch_up_with_commands().await?;
         let record = self.ledger.reread(record.id).await?;
-        self.update(record, |situation, draft| {
-            situation.activate(even_if_handed_over, by).map(|event| draft.extend(event))
-        })
-        .await
+        self.append(record, |situation| situation.activate(even_if_handed_over, by)).await
     }
 
-    /// For one of very many. Nothing, if the connection is no longer on standby, or has just been handed over.
-    pub async fn activate_in_bulk(
-        &self,
-        mut record: Stored,
-        by: Actor,
-    ) -> Result<Option<Stored>, StoreError> {
+    /// For one of very many. It passes over a connection that is no longer on standby, or has just been handed over.
+    pub async fn activate_in_bulk(&self, record: Stored, by: Actor) -> Result<Option<Stored>, StoreError> {
         let was_handed_over = record.state.handed_over;
-        while let Ok(Some(event)) = self.situation(&record.state).activate(was_handed_over, by) {
-            match self.commit_in_bulk(record.draft(self.ledger.now()).with([event])).await? {
-                None => record = self.ledger.reread(record.id).await?,
-                activated => return Ok(activated),
-            }
-        }
-        Ok(None)
+        let activated = self.ledger.update::<_, StoreError>(record, |record| {
+            let event = self.situation(&record.state).activate(was_handed_over, by).ok().flatten();
+            Ok(event.map(|event| self.completed(record.draft(self.ledger.now()).with([event]).in_bulk())))
+        });
+        let Updated { record, has_changed } = activated.await?;
+        Ok(has_changed.then_some(record))
     }
 
     /// Allows one more send of a token in doubt. The sweep then makes it.
@@ -96,27 +80,29 @@ impl Refresher {
         note: Option<&str>,
         by: Actor,
     ) -> Result<Stored, Refusal> {
-        let allowed = self.update(record, |situation, draft| {
-            if let Some(event) = situation.allow_resend(by)? {
-                draft.push_noted(event, note);
-            }
-            Ok(())
+        let allowed = self.update::<Refusal>(record, |record| {
+            let event = self.situation(&record.state).allow_resend(by)?;
+            Ok(event.map(|event| self.noted(record, event, note)))
         });
-        allowed.await
+        Ok(allowed.await?.record)
     }
 
     /// Records an event that changes nothing about the tokens, such as a step in an incident.
-    pub async fn remark(
+    pub async fn annotate(
         &self,
         record: Stored,
         event: Event,
         note: Option<&str>,
     ) -> Result<Stored, StoreError> {
-        let recorded = self.update(record, |_, draft| {
-            draft.push_noted(event.clone(), note);
-            Ok(())
-        });
-        recorded.await
+        let annotated =
+            self.update::<StoreError>(record, |record| Ok(Some(self.noted(record, event.clone(), note))));
+        Ok(annotated.await?.record)
+    }
+
+    fn noted(&self, record: &Stored, event: Event, note: Option<&str>) -> Draft<Connection> {
+        let mut draft = record.draft(self.ledger.now());
+        draft.push_noted(event, note);
+        draft
     }
 
     pub fn is_held(&self, connection: &Connection) -> bool {
@@ -124,6 +110,9 @@ impl Refresher {
     }
 
     async fn tell_provider(self: &Arc<Self>, record: Stored) -> Stored {
+        if record.is_damaged() {
+            return record;
+        }
         self.release_waiting_revocations(&record);
         if record.state.provider_revocation() != Some(RevocationStatus::Pending) {
             return record;
@@ -131,8 +120,9 @@ impl Refresher {
         let (refresher, id) = (self.clone(), record.id);
         let told = self.attempts.spawn(async move {
             tokio::select! {
-                attended = refresher.attend(id) => attended.ok()?,
-                () = refresher.past_waiting_for_the_database() => return None,
+                biased;
+                done = refresher.do_next_duty(id) => done.ok()?,
+                () = refresher.shutdown_deadline() => return None,
             }
             refresher.ledger.reread(id).await.ok()
         });

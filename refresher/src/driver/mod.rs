@@ -1,78 +1,58 @@
 //! Carries out decisions: read the connection, decide, commit, and only then speak to the provider.
 
 mod account;
-mod admit;
 mod ahead;
-mod amend;
 mod attempt;
-mod claim;
 mod connect;
 mod consent;
 mod deliveries;
-mod gate;
-mod grants;
-mod health;
 mod import;
 mod lifecycle;
-mod links;
 mod needs;
 mod oauth_client;
-mod places;
+mod providers;
 mod reschedule;
 mod revocation;
 mod save;
 mod serve;
-mod slots;
-mod spool;
 mod stop;
 mod sweep;
-mod turns;
-mod waiting;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    io,
-    path::Path,
-    sync::Arc,
-    time::Duration,
+use std::{collections::HashMap, io, path::Path, sync::Arc};
+
+use ledger::{
+    Commit, Connection, Draft, Event, Ledger, ProviderName, Record, StoreError, Timestamp, Updated,
 };
-
-use ledger::{Cause, Connection, Draft, Ledger, ProviderName, Record, StoreError, Timestamp};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{
-    ahead::InUse, deliveries::Deliveries, gate::Gate, spool::Spool, turns::Turns, waiting::WaitingRoom,
-};
+use self::{ahead::InUse, deliveries::Deliveries};
 pub use self::{
-    amend::Amendment,
-    connect::{Connected, Offer, Precondition},
+    connect::Connected,
     import::{Arrival, ImportMode, Imported},
 };
 use crate::{
-    Contract, Refusal,
+    Contract,
+    admission::{ConnectionLocks, Upstream, Waiters},
     decide::{self, Situation},
+    intake::Target,
     provider::Provider,
+    spool::{DataDir, Disk, Filled, Spool},
 };
 
 /// A connection as the ledger last had it.
 pub type Stored = Arc<Record<Connection>>;
 
-#[derive(Clone)]
-struct Upstream {
-    provider: Arc<Provider>,
-    gate: Arc<Gate>,
-}
-
 pub struct Refresher {
     ledger: Ledger,
-    upstreams: RwLock<HashMap<ProviderName, Upstream>>,
+    upstreams: RwLock<HashMap<ProviderName, Arc<Upstream>>>,
     /// The contracts and clients in force, as text that changes when they do.
     contracts: watch::Sender<String>,
-    turns: Turns,
-    waiting: WaitingRoom,
+    locks: ConnectionLocks,
+    waiters: Waiters,
     in_use: InUse,
+    disk: Arc<dyn Disk>,
     spool: Spool,
     deliveries: Deliveries,
     /// Work that has a token out, which shutdown waits for.
@@ -85,15 +65,26 @@ pub struct Refresher {
 impl Refresher {
     /// Saves what an earlier run left in its spool, then starts sweeping.
     pub async fn start(ledger: Ledger, providers: Vec<Provider>, data_dir: &Path) -> io::Result<Arc<Self>> {
-        let (spool, left) = Spool::open(&data_dir.join("spool"), ledger.keyring())?;
+        let (disk, left) = DataDir::open(data_dir)?;
+        Ok(Self::start_on(ledger, providers, Arc::new(disk), left).await)
+    }
+
+    pub(crate) async fn start_on(
+        ledger: Ledger,
+        providers: Vec<Provider>,
+        disk: Arc<dyn Disk>,
+        left: Vec<Filled>,
+    ) -> Arc<Self> {
+        let spool = Spool::new(disk.clone());
         let deliveries = Deliveries::new(spool.reserve().await.ok());
         let refresher = Arc::new(Self {
             ledger,
             upstreams: RwLock::default(),
             contracts: watch::Sender::default(),
-            turns: Turns::default(),
-            waiting: WaitingRoom::default(),
+            locks: ConnectionLocks::default(),
+            waiters: Waiters::unlimited(),
             in_use: InUse::default(),
+            disk,
             spool,
             deliveries,
             attempts: TaskTracker::new(),
@@ -101,40 +92,13 @@ impl Refresher {
             out_of_time: CancellationToken::new(),
         });
         refresher.set_providers(providers);
-        refresher.inherit(left).await;
-        refresher.in_background(refresher.clone().inherit_from_predecessor());
+        refresher.save_leftovers(left).await;
+        refresher.in_background(refresher.clone().take_over_from_predecessor());
         refresher.in_background(refresher.clone().record_deliveries_when_possible());
         refresher.in_background(refresher.clone().sweep());
-        refresher.in_background(refresher.clone().follow_contracts(data_dir.join("contracts.json")));
+        refresher.in_background(refresher.clone().follow_contracts());
         refresher.in_background(refresher.clone().clean_links());
-        Ok(refresher)
-    }
-
-    /// Attempts in flight finish with the settings that they began with.
-    pub fn set_providers(&self, providers: Vec<Provider>) {
-        let terms = |provider: &Provider| (provider.contract(), provider.client_id().to_owned());
-        let contracts: BTreeMap<_, _> =
-            providers.iter().map(|provider| (provider.name(), terms(provider))).collect();
-        let contracts = serde_json::to_string(&contracts).unwrap_or_default();
-
-        let mut upstreams = self.upstreams.write();
-        let renewed = providers.into_iter().map(|provider| {
-            let gate = match upstreams.get(provider.name()) {
-                Some(old) if old.provider.limits() == provider.limits() => old.gate.clone(),
-                Some(old) => Arc::new(old.gate.under(provider.limits())),
-                None => Arc::new(Gate::new(provider.limits())),
-            };
-            (provider.name().clone(), Upstream { provider: Arc::new(provider), gate })
-        });
-        *upstreams = renewed.collect();
-        self.contracts.send_replace(contracts);
-    }
-
-    pub fn providers(&self) -> Vec<Arc<Provider>> {
-        let mut providers: Vec<_> =
-            self.upstreams.read().values().map(|upstream| upstream.provider.clone()).collect();
-        providers.sort_by(|a, b| a.name().cmp(b.name()));
-        providers
+        refresher
     }
 
     /// Runs work that shutdown may cut short at any point.
@@ -142,46 +106,27 @@ impl Refresher {
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work));
     }
 
-    fn upstream(&self, name: &ProviderName) -> Result<Upstream, Refusal> {
-        let upstream = self.upstreams.read().get(name).cloned();
-        upstream.ok_or_else(|| {
-            Refusal::misconfigured(
-                Cause::ProviderMissing,
-                format!("This node's config has no [providers.{name}]."),
-            )
-        })
-    }
-
-    fn contract(&self, name: &ProviderName) -> Option<Contract> {
-        self.upstreams.read().get(name).map(|upstream| upstream.provider.contract())
-    }
-
     pub fn situation<'a>(&self, connection: &'a Connection) -> Situation<'a> {
         // Without the provider's settings nothing is sent. A revocation stays pending for a node that has them.
         let unknown = Contract { can_revoke: true, ..Contract::default() };
-        Situation {
-            connection,
-            contract: self.contract(&connection.provider).unwrap_or(unknown),
-            now: self.ledger.now(),
-        }
+        let contract = self.contract(&connection.provider).unwrap_or(unknown);
+        Situation { connection, contract, now: self.ledger.now() }
     }
 
-    /// By the settings that an attempt began with.
-    fn situation_at<'a>(&self, upstream: &Upstream, connection: &'a Connection) -> Situation<'a> {
-        Situation { connection, contract: upstream.provider.contract(), now: self.ledger.now() }
+    fn target<'a>(&'a self, record: &'a Record<Connection>) -> Target<'a> {
+        Target { record, situation: self.situation(&record.state), keyring: self.ledger.keyring() }
     }
 
     fn due(&self, connection: &Connection) -> Option<Timestamp> {
         self.situation(connection).next_duty().map(|(at, _)| at).or_else(|| self.recheck_at(connection))
     }
 
-    /// Only a node that knows the contract can say that a connection is to be held.
     fn recheck_at(&self, connection: &Connection) -> Option<Timestamp> {
-        let is_unjudged =
-            connection.status() == ledger::Status::Uncertain && self.contract(&connection.provider).is_none();
-        is_unjudged.then(|| self.ledger.now() + Duration::from_secs(5))
+        decide::recheck_at(connection, self.ledger.now())
+            .filter(|_| self.contract(&connection.provider).is_none())
     }
 
+    /// Every commit says what its connection then needs, and when that is next due.
     fn completed(&self, mut draft: Draft<Connection>) -> Draft<Connection> {
         let Situation { contract, now, .. } = self.situation(draft.state());
         decide::complete(&mut draft, contract, now);
@@ -189,32 +134,39 @@ impl Refresher {
         draft
     }
 
-    async fn commit(&self, draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
-        self.ledger.commit(self.completed(draft)).await.map(Result::ok)
+    /// One try, for a decision that holds only for the version that it was made on.
+    async fn commit(&self, draft: Draft<Connection>) -> Result<Commit<Connection>, StoreError> {
+        self.ledger.commit(self.completed(draft)).await
     }
 
-    async fn commit_in_bulk(&self, draft: Draft<Connection>) -> Result<Option<Stored>, StoreError> {
-        self.commit(draft.in_bulk()).await
+    async fn commit_event(&self, record: &Stored, event: Event) -> Result<Commit<Connection>, StoreError> {
+        self.commit(record.draft(self.ledger.now()).with([event])).await
     }
 
-    /// Lets `decide` add to a draft and commits that, deciding again whenever another commit comes first.
+    /// [`Ledger::update`] for a connection. Work that is found done is confirmed to be durable, like work done now.
     async fn update<E: From<StoreError>>(
         &self,
-        mut record: Stored,
-        mut decide: impl FnMut(Situation<'_>, &mut Draft<Connection>) -> Result<(), E>,
-    ) -> Result<Stored, E> {
-        loop {
-            let situation = self.situation(&record.state);
-            let mut draft = record.draft(situation.now);
-            decide(situation, &mut draft)?;
-            if draft.version() == record.version {
-                self.ledger.confirm().await?;
-                return Ok(record);
-            }
-            match self.commit(draft).await? {
-                Some(committed) => return Ok(committed),
-                None => record = self.ledger.reread(record.id).await?,
-            }
+        record: Stored,
+        mut decide: impl FnMut(&Stored) -> Result<Option<Draft<Connection>>, E>,
+    ) -> Result<Updated<Connection>, E> {
+        let complete = |record: &Stored| Ok::<_, E>(decide(record)?.map(|draft| self.completed(draft)));
+        let updated = self.ledger.update(record, complete).await?;
+        if !updated.has_changed {
+            Box::pin(self.ledger.confirm()).await?;
         }
+        Ok(updated)
+    }
+
+    /// [`Self::update`], for a decision that only gives events.
+    async fn append<E: From<StoreError>, I: IntoIterator<Item = Event>>(
+        &self,
+        record: Stored,
+        mut decide: impl FnMut(Situation<'_>) -> Result<I, E>,
+    ) -> Result<Stored, E> {
+        let appended = self.update::<E>(record, |record| {
+            let situation = self.situation(&record.state);
+            Ok(Some(record.draft(situation.now).with(decide(situation)?)))
+        });
+        Ok(appended.await?.record)
     }
 }

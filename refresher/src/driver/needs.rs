@@ -63,19 +63,11 @@ impl Refresher {
         provider: &ProviderName,
         cause: Option<Cause>,
     ) -> Result<(), StoreError> {
-        loop {
-            let recorded = self.ledger.health(tenant, provider).await?;
-            if recorded.state.mismatch.as_ref().map(|(_, cause)| *cause) == cause {
-                return Ok(());
-            }
-            let event = Event::ProviderReconfigured {
-                provider: provider.clone(),
-                cause,
-                remaining: recorded.state.down,
-            };
-            if self.ledger.commit(recorded.draft(self.ledger.now()).with([event])).await?.is_ok() {
-                return Ok(());
-            }
-        }
+        let changed = self.ledger.append(self.ledger.health(tenant, provider).await?, |recorded| {
+            let event =
+                Event::ProviderReconfigured { provider: provider.clone(), cause, remaining: recorded.down };
+            (recorded.mismatch.as_ref().map(|(_, cause)| *cause) != cause).then_some(event)
+        });
+        changed.await.map(drop)
     }
 }

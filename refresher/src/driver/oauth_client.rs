@@ -33,7 +33,7 @@ impl Refresher {
             record = self.ledger.reread(id).await?;
             return self.token(record, Duration::ZERO, by, Duration::ZERO).await;
         }
-        let want = Want { holds_token: true, ..self.want(record.state.generation, patience) };
-        self.satisfy(record, want, by).await
+        let want = Want { holds_token: true, ..self.want(record.state.generation, by, patience) };
+        self.satisfy(record, want).await
     }
 }

@@ -1,26 +1,24 @@
 //! A changed contract can give a duty to a connection that had none, such as a held or an idle one. A
 //! changed client, or a removed provider, leaves connections that cannot be refreshed at all.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use ledger::StoreError;
-use tokio::fs;
 
 use super::Refresher;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 impl Refresher {
-    /// `note` says which contracts this node last went by. That another node has rescheduled for the new ones is
+    /// The disk says which contracts this node last went by. That another node has rescheduled for the new ones is
     /// not enough: until its own reload or restart, this one was still setting due times by the old.
-    pub(super) async fn follow_contracts(self: Arc<Self>, note: PathBuf) {
+    pub(super) async fn follow_contracts(self: Arc<Self>) {
         let mut contracts = self.contracts.subscribe();
-        let mut noted = fs::read_to_string(&note).await.ok();
+        let mut noted = self.disk.contracts().await;
         loop {
             let basis = contracts.borrow_and_update().clone();
             match self.reschedule_all(&basis, noted.as_ref() == Some(&basis)).await {
-                // Without the note, the next start only does the work again.
-                Ok(()) => drop(fs::write(&note, basis).await),
+                Ok(()) => self.disk.save_contracts(basis).await,
                 Err(error) => {
                     tracing::warn!(%error, "cannot apply changed contracts to stored connections yet");
                     tokio::time::sleep(RETRY_PAUSE).await;

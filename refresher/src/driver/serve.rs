@@ -22,8 +22,8 @@ impl Refresher {
         by: Actor,
         patience: Duration,
     ) -> Result<Stored, Refusal> {
-        let want = Want { min_ttl, ..self.want(record.state.generation, patience) };
-        self.satisfy(record, want, by).await
+        let want = Want { min_ttl, ..self.want(record.state.generation, by, patience) };
+        self.satisfy(record, want).await
     }
 
     /// The connection with a token that is newer than `rejected`, or else than the present one.
@@ -44,8 +44,8 @@ impl Refresher {
                 }
             };
         }
-        let want = Want { forced: true, ..self.want(rejected.unwrap_or(current), patience) };
-        self.satisfy(record, want, by).await
+        let want = Want { forced: true, ..self.want(rejected.unwrap_or(current), by, patience) };
+        self.satisfy(record, want).await
     }
 
     /// A DPoP proof for one request with the connection's access token.
@@ -59,12 +59,13 @@ impl Refresher {
 
     /// Callers past this limit are refused at once, unless the token at hand will do.
     pub fn limit_waiting_callers(&self, limit: usize) {
-        self.waiting.resize(limit);
+        self.waiters.set_limit(limit);
     }
 
-    pub(super) fn want(&self, seen: Generation, patience: Duration) -> Want {
+    pub(super) fn want(&self, seen: Generation, by: Actor, patience: Duration) -> Want {
         let waits_until = self.ledger.now() + patience;
         Want {
+            by,
             seen,
             forced: false,
             min_ttl: Duration::ZERO,
@@ -78,37 +79,38 @@ impl Refresher {
         self: &Arc<Self>,
         mut record: Stored,
         mut want: Want,
-        by: Actor,
     ) -> Result<Stored, Refusal> {
-        let (mut obstacle, mut seat) = (None, None);
+        let (mut obstacle, mut waiter) = (None::<Refusal>, None);
         loop {
             let situation = self.situation(&record.state);
-            let response = match obstacle.clone() {
-                Some(_) if situation.can_make_do(&want) => Response::Serve,
-                Some(refusal) => Response::Refuse(refusal),
+            let mut response = match obstacle.clone() {
+                Some(obstacle) => situation.respond_despite(&want, obstacle),
                 None => situation.respond(&want),
             };
             // The slow paths are boxed, since most requests take none and should not carry the room for them.
+            if matches!(response, Response::RecordDelivery) {
+                let delivered = Box::pin(self.record_delivery(&record, want.by)).await?;
+                if delivered == Delivered::KeptHere {
+                    response = Response::Serve;
+                }
+            }
             match response {
                 Response::Serve => {
-                    let is_recorded = record.state.recipients.contains(&by)
-                        || Box::pin(self.deliver(&record, by)).await? == Delivered::KeptHere;
-                    if is_recorded {
-                        self.in_use.note(record.id, record.state.generation, || situation.ahead_at());
-                        return Ok(record);
-                    }
+                    self.in_use.note(record.id, record.state.generation, || situation.ahead_at());
+                    return Ok(record);
                 }
+                Response::RecordDelivery => {}
                 Response::Refuse(refusal) => return Err(refusal),
-                Response::Send(_) | Response::Wait if seat.is_none() => {
-                    match self.waiting.seat(&record.state.provider) {
-                        Ok(taken) => seat = Some(taken),
+                Response::Send(_) | Response::Wait if waiter.is_none() => {
+                    match self.waiters.join(&record.state.provider) {
+                        Ok(joined) => waiter = Some(joined),
                         Err(refusal) => obstacle = Some(refusal),
                     }
                     continue;
                 }
                 Response::Send(_) | Response::Wait => {
                     let patience = want.waits_until.since(situation.now);
-                    let step = Box::pin(self.step(&record, response, by, patience));
+                    let step = Box::pin(self.step(&record, response, want.by, patience));
                     match tokio::time::timeout(patience, step).await.unwrap_or(Err(Refusal::IN_PROGRESS)) {
                         Ok(has_begun) => want.has_exchanged |= has_begun,
                         Err(refusal @ Refusal::Store(StoreError::Unwritable(_))) => obstacle = Some(refusal),

@@ -20,8 +20,9 @@ impl Refresher {
         self.attempts.wait().await;
         // Their marker stands in for these, so a database that fails is not waited for.
         let is_recorded = tokio::select! {
+            biased;
             recorded = tokio::time::timeout(DELIVERIES_PATIENCE, self.record_deliveries()) => matches!(recorded, Ok(Ok(()))),
-            () = self.past_waiting_for_the_database() => false,
+            () = self.shutdown_deadline() => false,
         };
         if !is_recorded {
             tracing::warn!("stopping with deliveries unrecorded; the next start will say so in the ledger");
@@ -36,7 +37,8 @@ impl Refresher {
         tracing::warn!("shutdown_wait has passed; no longer waiting for the database");
     }
 
-    pub(super) async fn past_waiting_for_the_database(&self) {
+    /// Returns when a stop no longer waits for the database.
+    pub(super) async fn shutdown_deadline(&self) {
         self.out_of_time.cancelled().await;
         tokio::time::sleep(LAST_TRY).await;
     }

@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{ConnectionId, Event, StoreError, Why};
+use ledger::{ConnectionId, Event, StoreError};
 
-use super::{Refresher, Stored, Upstream, attempt::grant};
+use super::{Refresher, Stored, attempt::grant};
 use crate::{
     Refusal,
     decide::{Check, Duty},
@@ -15,7 +15,6 @@ const IDLE_INTERVAL: Duration = Duration::from_millis(200);
 const BATCH: usize = 100;
 /// If a node dies between taking a connection and acting on it, this much of a grace window is lost.
 const HIDE_FOR: Duration = Duration::from_secs(1);
-const LONGEST_POSTPONEMENT: Duration = Duration::from_secs(60);
 /// A row that does not open is tried again now and then, in case it has been put right.
 const DAMAGED_PAUSE: Duration = Duration::from_mins(10);
 
@@ -26,10 +25,10 @@ impl Refresher {
             let due = self.take_due().await.inspect_err(|error| tracing::debug!(%error, "cannot sweep"));
             let pause =
                 if due.as_ref().is_ok_and(|due| !due.is_empty()) { BUSY_INTERVAL } else { IDLE_INTERVAL };
-            for record in due.into_iter().flatten() {
+            for id in due.into_iter().flatten() {
                 let refresher = self.clone();
                 self.in_background(async move {
-                    if let Err(error) = refresher.attend(record).await {
+                    if let Err(error) = refresher.do_next_duty(id).await {
                         tracing::warn!(%error, "cannot attend to a connection that is due");
                     }
                 });
@@ -47,7 +46,7 @@ impl Refresher {
     }
 
     /// Does the connection's next duty, or puts it off if it is not due or cannot be done now.
-    pub(super) async fn attend(self: &Arc<Self>, id: ConnectionId) -> Result<(), StoreError> {
+    pub(super) async fn do_next_duty(self: &Arc<Self>, id: ConnectionId) -> Result<(), StoreError> {
         let record: Stored = match self.ledger.reread(id).await {
             Err(error @ StoreError::Damaged(_)) => {
                 self.ledger.put_off_damaged(id, self.ledger.now() + DAMAGED_PAUSE).await?;
@@ -59,9 +58,8 @@ impl Refresher {
         let Some((due_at, duty)) = situation.next_duty().filter(|(at, _)| *at <= situation.now) else {
             return self.ledger.reschedule(&record, self.due(&record.state)).await;
         };
-        let can_wait = duty != Duty::Send(Why::InsideGrace);
-        let done = match duty {
-            Duty::Record(event) => self.record(&record, event).await.map(drop),
+        let done = match duty.clone() {
+            Duty::Record(event) => self.record_unless_changed(&record, event).await,
             Duty::Send(why) => self.send_in_background(&record, why).await,
             _ if self.ledger.is_halted().await? => Err(Refusal::Halted),
             Duty::Check(check) => self.check(&record, check).await,
@@ -71,28 +69,21 @@ impl Refresher {
             Ok(()) => Ok(()),
             Err(Refusal::Store(error)) => Err(error),
             Err(refusal) => {
-                // The longer a duty has been blocked, the less often it is tried, so a backlog stays cheap.
-                let blocked_for = if can_wait {
-                    situation.now.since(due_at).min(LONGEST_POSTPONEMENT)
-                } else {
-                    Duration::ZERO
-                };
-                let pause = refusal.retry_after().unwrap_or(HIDE_FOR)
-                    + blocked_for.mul_f64(rand::random_range(0.0..0.3));
-                self.ledger.put_off(&record, self.ledger.now() + pause).await
+                let until = self.situation(&record.state).postpone(due_at, &duty, refusal.retry_after());
+                self.ledger.put_off(&record, until).await
             }
         }
     }
 
-    /// An event that was decided on this very version, and is dropped if the connection has moved on.
-    pub(super) async fn record(&self, record: &Stored, event: Event) -> Result<Option<Stored>, Refusal> {
-        Ok(self.commit(record.draft(self.ledger.now()).with([event])).await?)
+    /// A commit that came first has set the connection's next duty, so this one's event can be dropped.
+    pub(super) async fn record_unless_changed(&self, record: &Stored, event: Event) -> Result<(), Refusal> {
+        Ok(self.commit_event(record, event).await.map(drop)?)
     }
 
     async fn check(&self, record: &Stored, check: Check) -> Result<(), Refusal> {
-        let Some(_turn) = self.turns.try_take(record.id) else { return Ok(()) };
-        let Upstream { provider, gate } = self.issuer(record)?;
-        let _queued = gate.join_backlog()?;
+        let Some(_lock) = self.locks.try_lock(record.id) else { return Ok(()) };
+        let upstream = self.issuer(record)?;
+        let (provider, _queued) = (&upstream.provider, upstream.join_backlog()?);
         let tokens = &record.state.tokens;
         let token = if check == Check::AccessToken { tokens.access } else { tokens.refresh };
         let Some(grant) = token.and_then(|token| grant(record, token)) else { return Ok(()) };
@@ -103,6 +94,6 @@ impl Refresher {
         if let Err(cause) = answer {
             tracing::warn!(connection = %record.id, provider = %provider.name(), %cause, "cannot learn whether a token in doubt is spent");
         }
-        self.record(record, self.situation(&record.state).conclude_check(check, answer)).await.map(drop)
+        self.record_unless_changed(record, self.situation(&record.state).conclude_check(check, answer)).await
     }
 }

@@ -57,7 +57,12 @@ impl Discovery {
         self.found.get()
     }
 
-    pub async fn finish(&self, provider: &ProviderName, http: &Http, timeout: Duration) -> Result<(), Cause> {
+    pub async fn finish(
+        &self,
+        provider: &ProviderName,
+        http: &dyn Http,
+        timeout: Duration,
+    ) -> Result<(), Cause> {
         if self.found().is_some() {
             return Ok(());
         }
@@ -81,7 +86,7 @@ impl Discovery {
         }
     }
 
-    async fn fetch(&self, http: &Http, deadline: Instant) -> Result<Metadata, Failure> {
+    async fn fetch(&self, http: &dyn Http, deadline: Instant) -> Result<Metadata, Failure> {
         let mut failure = Failure::Missing;
         for url in well_known_urls(&self.issuer) {
             let sent = http.send(

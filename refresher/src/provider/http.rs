@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use ledger::Cause;
 use reqwest::{
     Client, ClientBuilder, Request, Response,
@@ -52,13 +53,36 @@ pub fn install_crypto() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().expect("one was just installed").clone()
 }
 
-pub struct Http {
+/// The way to one provider. The simulation has one in memory.
+pub trait Http: Send + Sync {
+    /// Fails with [`Cause::Unreachable`] only if no byte of the request left. Once a reply has begun, it is
+    /// returned as far as it came.
+    fn send(
+        &self,
+        request: Request,
+        socket: Socket,
+        patience: Duration,
+    ) -> BoxFuture<'_, Result<Reply, Cause>>;
+}
+
+pub struct Clients {
     pooled: Client,
     /// Has no pool, so it neither takes an idle connection nor leaves one.
     fresh: Client,
 }
 
-impl Http {
+impl Http for Clients {
+    fn send(
+        &self,
+        request: Request,
+        socket: Socket,
+        patience: Duration,
+    ) -> BoxFuture<'_, Result<Reply, Cause>> {
+        Box::pin(self.execute(request, socket, patience))
+    }
+}
+
+impl Clients {
     pub fn new(settings: &Settings) -> Result<Self, String> {
         let endpoints = &settings.endpoints;
         let may_use_tls = endpoints.issuer.is_some() || endpoints.called().any(|url| url.scheme() == "https");
@@ -83,9 +107,7 @@ impl Http {
         })
     }
 
-    /// Fails with [`Cause::Unreachable`] only if no byte of the request left. Once a reply has begun, it is
-    /// returned as far as it came.
-    pub async fn send(
+    async fn execute(
         &self,
         mut request: Request,
         socket: Socket,

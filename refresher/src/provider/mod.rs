@@ -32,10 +32,8 @@ use self::{
     address::{Address, Endpoint, Role},
     discovery::Discovery,
     dpop::Nonces,
-    http::Http,
-    reply::Reply,
+    http::Clients,
     request::Encoding,
-    settings::Settings,
 };
 pub use self::{
     address::{is_loopback, require_https},
@@ -45,6 +43,7 @@ pub use self::{
     recovery::after_lost_reply,
     settings::{Secret, SettingError, read_named_file},
 };
+pub(crate) use self::{http::Http, reply::Reply, settings::Settings};
 use crate::{Answer, Contract, Limits, Socket};
 
 /// How long a refresh waits to learn whether a request with no token gets the same error page.
@@ -54,7 +53,7 @@ const CONTROL_TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Provider {
     name: ProviderName,
     settings: Settings,
-    http: Http,
+    http: Box<dyn Http>,
     discovery: Option<Discovery>,
     nonces: Nonces,
 }
@@ -82,9 +81,13 @@ impl Provider {
     /// Reads one `[providers.NAME]` table, laid over its preset, without touching the network.
     pub fn new(name: ProviderName, table: toml::Table, config_dir: &Path) -> Result<Self, SettingError> {
         let settings = Settings::read(table, config_dir)?;
-        let http = Http::new(&settings).map_err(|problem| SettingError::new("token_url", problem))?;
+        let http = Clients::new(&settings).map_err(|problem| SettingError::new("token_url", problem))?;
+        Ok(Self::over(Box::new(http), name, settings))
+    }
+
+    pub(crate) fn over(http: Box<dyn Http>, name: ProviderName, settings: Settings) -> Self {
         let discovery = settings.endpoints.issuer.clone().map(Discovery::new);
-        Ok(Self { name, settings, http, discovery, nonces: Nonces::default() })
+        Self { name, settings, http, discovery, nonces: Nonces::default() }
     }
 
     pub fn name(&self) -> &ProviderName {
@@ -149,7 +152,9 @@ impl Provider {
     /// Finishes discovery, if there is any to do, so that an attempt spends none of its lease on it.
     pub async fn ready(&self) -> Result<(), Cause> {
         match &self.discovery {
-            Some(discovery) => discovery.finish(&self.name, &self.http, self.settings.contract.timeout).await,
+            Some(discovery) => {
+                discovery.finish(&self.name, &*self.http, self.settings.contract.timeout).await
+            }
             None => Ok(()),
         }
     }

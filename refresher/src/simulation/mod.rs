@@ -1,54 +1,75 @@
-//! The production decisions and fold, run on virtual time against everything that can go wrong around them.
+//! The driver and the engine that ship, run on virtual time against everything that can go wrong around them.
 //!
-//! A seed fixes one short life of one connection. `world` makes the trouble, `node` stands in for the driver,
-//! `provider` plays the other side, and `judge` holds what happens against the guarantees.
+//! Only four things are replaced: the clock, the link to the database, the disk and the provider. A seed picks a
+//! `scenario`, in which `people` use the nodes; `process` makes the faults, and `judge` checks the guarantees.
 
+mod clock;
 mod dice;
+mod disk;
 mod judge;
-mod node;
+mod people;
+mod process;
 mod provider;
-mod scheduler;
-mod store;
+mod scenario;
+mod wire;
 mod world;
 
 use std::{
+    cell::RefCell,
     collections::BTreeSet,
     env,
     ops::Range,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{self, AssertUnwindSafe},
+    sync::{Arc, Once},
+    thread,
 };
 
-use ledger::Event;
+use futures_util::FutureExt;
+use ledger::simulation::SimulatedStore;
 
-use self::world::World;
+use self::{scenario::Scenario, world::World};
 
 const SEEDS: &str = "SIMULATION_SEEDS";
-const USUAL_SEEDS: Range<u64> = 0..10_000;
+const USUAL_SEEDS: Range<u64> = 0..1500;
 
 /// What the usual seeds must reach between them, or the simulation has stopped making trouble.
-const LANDMARKS: &str = "active uncertain revoked expiring forced ahead keep_alive spare reuse_harmless \
-    inside_grace reuse_refused still_active operator after_expiry revoke discard logout dead_grant lost_rotation \
-    SpareTaken ReplayDetected ProviderRevocation";
+const LANDMARKS: &str = "expiring forced ahead keep_alive spare reuse_harmless inside_grace reuse_refused \
+    still_active operator after_expiry suspect_verdict retry revoke discard logout dead_grant lost_rotation salvaged \
+    SpareTaken ReplayDetected ProviderRevocation ProviderDown ProviderUp ProviderSuspected Delivered LateDelivery \
+    DeliveriesLost Amended Doubted";
+
+thread_local! {
+    /// Tokio and the driver both catch panics, so a broken guarantee would otherwise pass unnoticed.
+    static FIRST_PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
+}
 
 #[test]
 fn the_guarantees_hold_whatever_goes_wrong() {
     let seeds = env::var(SEEDS).map_or(USUAL_SEEDS, |text| {
         parse_seeds(&text).unwrap_or_else(|| panic!("{SEEDS} is one seed, or a range such as 0..1000000"))
     });
-    let mut reached = BTreeSet::new();
-    for seed in seeds.clone() {
-        let world = World::new(seed);
-        if catch_unwind(AssertUnwindSafe(|| world.run())).is_err() {
-            panic!("{}\nTo run this again, set {SEEDS}={seed}", world.story());
-        }
-        let store = world.store.borrow();
-        reached.insert(store.row.state.status().as_str());
-        reached.extend(store.events.iter().map(|(_, event)| landmark(event)));
+    if seeds.end - seeds.start == 1 {
+        return println!("{}", run(&new_store(), seeds.start).story());
     }
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let reached: BTreeSet<_> = thread::scope(|scope| {
+        let shares = (0..threads).map(|share| seeds.clone().skip(share).step_by(threads));
+        let runs: Vec<_> = shares.map(|seeds| scope.spawn(|| run_all(seeds))).collect();
+        runs.into_iter()
+            .flat_map(|run| run.join().unwrap_or_else(|failure| panic::resume_unwind(failure)))
+            .collect()
+    });
     if seeds == USUAL_SEEDS {
         let missed: Vec<_> = LANDMARKS.split_whitespace().filter(|word| !reached.contains(word)).collect();
         assert!(missed.is_empty(), "no seed reached {missed:?}");
     }
+}
+
+#[test]
+fn a_seed_always_tells_the_same_story() {
+    let story = |seed| run(&new_store(), seed).story();
+    (0..20).for_each(|seed| assert_eq!(story(seed), story(seed)));
+    assert_ne!(story(1), story(2));
 }
 
 fn parse_seeds(text: &str) -> Option<Range<u64>> {
@@ -59,22 +80,38 @@ fn parse_seeds(text: &str) -> Option<Range<u64>> {
     (!seeds.is_empty()).then_some(seeds)
 }
 
-fn landmark(event: &Event) -> &'static str {
-    match event {
-        Event::Requested { why, .. } => why.as_str(),
-        Event::LateAnswer { fate: Some(fate), .. } => fate.as_str(),
-        Event::Revoked { reason, .. } => reason.as_str(),
-        other => other.name(),
-    }
+fn new_store() -> Arc<SimulatedStore> {
+    Arc::new(SimulatedStore::new().now_or_never().unwrap().unwrap())
 }
 
-#[test]
-fn a_seed_always_tells_the_same_story() {
-    let story = |seed| {
-        let world = World::new(seed);
-        world.run();
-        world.story()
-    };
-    assert_eq!(story(1), story(1));
-    assert_ne!(story(1), story(2));
+/// Returns the landmarks that the seeds reached.
+fn run_all(seeds: impl Iterator<Item = u64>) -> BTreeSet<&'static str> {
+    let store = new_store();
+    seeds.flat_map(|seed| run(&store, seed).judge.lock().landmarks()).collect()
+}
+
+fn run(store: &Arc<SimulatedStore>, seed: u64) -> Arc<World> {
+    note_panics();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let (world, scenario) = runtime.block_on(async { Scenario::pick(store.clone(), seed) });
+    let playing = runtime.spawn(scenario.play(world.clone()));
+    let is_over = || playing.is_finished() || FIRST_PANIC.with_borrow(Option::is_some);
+    let _noted = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(world.clock.run_until(is_over))));
+    world.shut_down();
+    if let Some(failure) = FIRST_PANIC.take() {
+        panic!("{}\n{failure}\nTo run this again, set {SEEDS}={seed}", world.story());
+    }
+    world
+}
+
+fn note_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            FIRST_PANIC.with_borrow_mut(|first| _ = first.get_or_insert_with(|| panic.to_string()));
+            report(panic);
+        }));
+    });
 }

@@ -1,153 +1,101 @@
-//! One run: a contract, three nodes, a few minutes of trouble, and then a calm in which to recover.
+//! One run: a database, a provider and the nodes between them, and the dice that decide what goes wrong.
 
-use std::{
-    cell::{Cell, RefCell},
-    fmt::Write,
-    rc::Rc,
-    time::Duration,
+use std::{ops::Range, path::Path, sync::Arc, time::Duration};
+
+use ledger::{
+    Ledger, Position, Tenant, Timestamp,
+    simulation::{Direct, SimulatedStore, Statement},
 };
-
-use ledger::{AttemptId, Timestamp, TokenSet};
+use parking_lot::Mutex;
 
 use super::{
+    clock::Clock,
     dice::Dice,
+    disk::{Files, Mount},
     judge::Judge,
-    node::Node,
-    provider::Provider,
-    scheduler::{Scheduler, Task},
-    store::Store,
+    process::{Network, Process},
+    provider::{Answer, Fault, Provider},
+    wire::{self, Call},
 };
-use crate::{Answer, Contract, OnHold, Reuse};
+use crate::{
+    Contract, Refresher,
+    provider::{self, Reply, Settings},
+    restore,
+};
 
-const NODES: usize = 3;
-const TROUBLE: Duration = Duration::from_mins(3);
-const LAST_CALL: Duration = Duration::from_mins(25);
-const END: Duration = Duration::from_mins(30);
-const LONGEST_PAUSE: Duration = Duration::from_mins(4);
-const HOP: Duration = Duration::from_millis(20);
-/// How long a sweep hides a connection from the others.
-const HIDE_FOR: Duration = Duration::from_secs(1);
-const MAX_STEPS: usize = 50_000;
+const HOP: Duration = Duration::from_millis(8);
+const LONGEST_FULL_DISK: Duration = Duration::from_secs(90);
+
+/// A node that is up.
+#[derive(Clone)]
+pub struct Node {
+    pub ledger: Ledger,
+    pub refresher: Arc<Refresher>,
+    pub process: Arc<Process>,
+}
 
 #[derive(Default)]
-pub struct Machine {
-    /// Until then it is paused or down.
-    away_until: Cell<Timestamp>,
-    pub spool: RefCell<Vec<(AttemptId, Answer<TokenSet>)>>,
+struct Machine {
+    files: Arc<Mutex<Files>>,
+    process: Option<Arc<Process>>,
+    node: Option<Node>,
+}
+
+/// When faults strike at random, and how mildly.
+#[derive(Default)]
+pub struct Weather {
+    pub storm: Range<Timestamp>,
+    /// Stretches all odds, so that some runs are stormy and others get far between two mishaps.
+    pub mildness: u64,
+    /// A full disk is then mended by restoring this backup.
+    has_backup: bool,
+    refuses_writes_until: Timestamp,
+    restores: u32,
 }
 
 pub struct World {
     pub contract: Contract,
     pub dice: Dice,
-    pub clock: Scheduler,
-    pub store: RefCell<Store>,
-    pub provider: RefCell<Provider>,
-    pub judge: RefCell<Judge>,
-    pub machines: [Machine; NODES],
-    /// Serde is slow in a debug build, so only some runs pay for it.
-    pub uses_snapshots: bool,
-    /// Stretches all odds, so that some runs are stormy and others get far between two mishaps.
-    mildness: u64,
+    pub clock: Clock,
+    pub store: Arc<SimulatedStore>,
+    pub provider: Mutex<Provider>,
+    pub judge: Mutex<Judge>,
+    pub weather: Mutex<Weather>,
+    settings: toml::Table,
+    machines: Mutex<Vec<Machine>>,
+}
+
+/// Users from the thirteenth on belong to a second tenant.
+pub fn tenant_of(user: usize) -> Tenant {
+    if user < 12 { "north" } else { "south" }.parse().unwrap()
 }
 
 impl World {
-    pub fn new(seed: u64) -> Rc<Self> {
-        let dice = Dice::new(seed);
-        let contract = Contract {
-            reuse: dice.pick(&[Reuse::Revokes, Reuse::Revokes, Reuse::Refused, Reuse::Harmless]),
-            grace: dice.pick(&[None, None, Some(30), Some(120)]).map(Duration::from_secs),
-            grace_resends: dice.pick(&[0, 1, 1, 3]),
-            on_hold: dice.pick(&[OnHold::Wait, OnHold::Wait, OnHold::ResendAfterExpiry]),
-            timeout: Duration::from_secs(dice.pick(&[5, 30])),
-            late_answer_wait: Duration::from_secs(dice.pick(&[20, 120])),
-            keep_alive: dice.one_in(4).then_some(Duration::from_mins(15)),
-            max_lifetime: dice.one_in(8).then_some(Duration::from_mins(3)),
-            can_introspect: dice.one_in(2),
-            can_revoke: !dice.one_in(4),
-            ..Contract::default()
-        };
-        Rc::new(Self {
+    pub fn new(store: Arc<SimulatedStore>, dice: Dice, settings: toml::Table) -> Arc<Self> {
+        store.reset();
+        let contract = configure(&settings, Box::new(wire::Unplugged)).contract();
+        let keys = store.clone();
+        let fingerprint = move |user, text: &str| keys.keyring.fingerprint(&tenant_of(user), text);
+        Arc::new(Self {
             contract,
-            clock: Scheduler::default(),
-            store: RefCell::default(),
-            provider: Provider::new(contract, Dice::new(dice.below(u64::MAX))).into(),
+            clock: Clock::new(store.clone()),
+            provider: Provider::new(contract, Dice::new(dice.below(u64::MAX)), fingerprint).into(),
             judge: Judge::new(contract).into(),
-            machines: Default::default(),
-            uses_snapshots: dice.one_in(32),
-            mildness: dice.pick(&[1, 1, 2]),
+            weather: Mutex::default(),
+            machines: Mutex::default(),
+            settings,
+            store,
             dice,
         })
     }
 
-    pub fn run(self: &Rc<Self>) {
-        self.plan();
-        for _ in 0..MAX_STEPS {
-            let Some(task) = self.clock.advance() else {
-                return self.judge.borrow().ends(&self.store.borrow(), &self.provider.borrow());
-            };
-            self.step(task);
-        }
-        panic!("it never comes to rest");
-    }
-
-    fn plan(self: &Rc<Self>) {
-        let (start, dice) = (self.now(), &self.dice);
-        // Some runs crowd their requests together, and others let tokens expire between them.
-        let span = dice.pick(&[TROUBLE / 6, TROUBLE]);
-        self.spawn(start, Node::authorize);
-        for _ in 0..3 + dice.below(6) {
-            let at = start + Duration::from_secs(1) + dice.up_to(span);
-            match dice.below(32) {
-                0 => self.outside(at, |world| world.provider.borrow_mut().end_grants()),
-                1 | 2 => self.spawn(at, Node::log_out),
-                3 | 4 => self.spawn(at, Node::authorize),
-                5 => self.spawn(at, Node::amend),
-                6..10 => self.spawn(at, Node::allow_resend),
-                10..15 => self.spawn(at, |node| node.call(false)),
-                _ => self.spawn(at, |node| node.call(true)),
-            }
-        }
-        self.spawn(start + LAST_CALL, |node| node.call(true));
-    }
-
-    /// A node can crash or pause wherever one of its tasks waits.
-    fn step(self: &Rc<Self>, task: Task) {
-        let Some(node) = task.node else { return self.clock.resume(task) };
-        let machine = &self.machines[node];
-        if machine.away_until.get() <= self.now() {
-            if self.goes_wrong(40) {
-                return self.crash(node);
-            }
-            if !self.goes_wrong(25) {
-                return self.clock.resume(task);
-            }
-            machine.away_until.set(self.now() + self.delay(LONGEST_PAUSE));
-        }
-        self.clock.queue(machine.away_until.get(), task);
-    }
-
-    fn crash(self: &Rc<Self>, node: usize) {
-        let machine = &self.machines[node];
-        self.clock.kill(node);
-        if self.dice.one_in(3) {
-            machine.spool.take();
-        }
-        machine.away_until.set(self.now() + self.delay(LONGEST_PAUSE));
-        self.spawn_on(node, machine.away_until.get(), Node::save_spooled);
-    }
-
-    pub fn now(&self) -> Timestamp {
-        self.clock.now()
-    }
-
-    /// Never before the connection is stored, nor once the calm has begun.
     pub fn goes_wrong(&self, odds: u64) -> bool {
-        (1000..TROUBLE.as_millis() as i64).contains(&self.now().ms())
-            && self.dice.one_in(odds * self.mildness)
+        let weather = self.weather.lock();
+        weather.storm.contains(&self.clock.now()) && self.dice.one_in(odds * weather.mildness)
     }
 
     /// As often near the lease, where the races are, as anywhere up to `longest`.
-    fn delay(&self, longest: Duration) -> Duration {
+    pub fn delay(&self, longest: Duration) -> Duration {
         self.dice.up_to(self.dice.pick(&[longest, longest.min(self.contract.lease() * 3)]))
     }
 
@@ -156,61 +104,158 @@ impl World {
         if self.goes_wrong(odds) { self.delay(longest) } else { self.dice.up_to(HOP) }
     }
 
-    /// Something that happens whatever becomes of the nodes.
-    pub fn outside(self: &Rc<Self>, at: Timestamp, act: impl FnOnce(&Rc<Self>) + 'static) {
-        let world = self.clone();
-        self.clock.queue(at, Task { node: None, work: Box::pin(async move { act(&world) }) });
+    pub fn nodes(&self) -> Vec<Node> {
+        self.machines.lock().iter().filter_map(|machine| machine.node.clone()).collect()
     }
 
-    /// Gives work to a node that is there at that time, if one is.
-    fn spawn<F: Future<Output = ()> + 'static>(
-        self: &Rc<Self>,
-        at: Timestamp,
-        work: impl FnOnce(Node) -> F + 'static,
-    ) {
-        self.outside(at, |world| world.spawn_on(world.pick_node(), world.now(), work));
+    pub async fn add_node(self: &Arc<Self>) {
+        self.machines.lock().push(Machine::default());
+        let machine = self.machines.lock().len() - 1;
+        self.start(machine, Duration::ZERO).await.unwrap();
     }
 
-    pub fn spawn_on<F: Future<Output = ()> + 'static>(
-        self: &Rc<Self>,
-        node: usize,
-        at: Timestamp,
-        work: impl FnOnce(Node) -> F,
-    ) {
-        self.clock.queue(at, Task { node: Some(node), work: Box::pin(work(Node::new(self.clone(), node))) });
+    /// Now and then the machine's disk is lost with it.
+    pub fn crash(self: &Arc<Self>, machine: usize, down_for: Duration) {
+        let loses_disk = self.dice.one_in(4);
+        let mut machines = self.machines.lock();
+        let Machine { files, process, node } = &mut machines[machine];
+        process.take().inspect(|process| process.crashed.cancel());
+        *node = None;
+        if loses_disk {
+            *files = Arc::default();
+        }
+        drop(machines);
+        self.judge.lock().node_crashes(machine, loses_disk, self.clock.now());
+        self.start(machine, down_for);
     }
 
-    /// One that is there, or else the first to come back.
-    fn pick_node(&self) -> usize {
-        let first = self.dice.below(NODES as u64) as usize;
-        let nodes = (first..first + NODES).map(|node| node % NODES);
-        nodes.min_by_key(|node| self.machines[*node].away_until.get().max(self.now())).unwrap()
+    fn start(self: &Arc<Self>, machine: usize, after: Duration) -> tokio::task::JoinHandle<()> {
+        let (world, process) = (self.clone(), Process::new(self.clone(), machine));
+        self.machines.lock()[machine].process = Some(process.clone());
+        tokio::spawn(async move {
+            world.clock.sleep(after).await;
+            let ledger = loop {
+                let database = world.store.connect(Arc::new(Network(process.clone())));
+                match Ledger::open(database, &world.store.master).await {
+                    Ok(ledger) => break ledger,
+                    Err(_) => world.clock.sleep(Duration::from_secs(1)).await,
+                }
+            };
+            world.judge.lock().node_starts(machine, ledger.node());
+            let disk =
+                Mount { files: world.machines.lock()[machine].files.clone(), process: process.clone() };
+            let (left, providers) =
+                (disk.leftovers(), vec![configure(&world.settings, Box::new(Network(process.clone())))]);
+            let refresher = Refresher::start_on(ledger.clone(), providers, Arc::new(disk), left).await;
+            process.unless_crashed().await;
+            world.machines.lock()[machine].node = Some(Node { ledger, refresher, process });
+        })
     }
 
-    /// Sets when a sweep finds the connection. Nothing else ever makes a node look at it unasked.
-    pub fn set_due(self: &Rc<Self>, due: Option<Timestamp>) {
-        self.store.borrow_mut().due = due;
-        let Some(at) = due.filter(|at| *at < Timestamp::default() + END) else { return };
-        self.outside(at.max(self.now()) + self.dice.up_to(HOP * 5), move |world| {
-            if world.store.borrow().due == due {
-                let node = world.pick_node();
-                let at = world.machines[node].away_until.get().max(world.now());
-                world.set_due(Some(at + HIDE_FOR));
-                world.spawn_on(node, at, Node::attend);
-            }
-        });
+    /// The nodes and the world refer to each other.
+    pub fn shut_down(&self) {
+        self.machines.lock().clear();
+    }
+
+    pub fn refuses_writes(&self) -> bool {
+        self.clock.now() < self.weather.lock().refuses_writes_until
+    }
+
+    pub async fn write_after(self: Arc<Self>, delay: Duration, statement: Statement) {
+        let restores = self.weather.lock().restores;
+        self.clock.sleep(delay).await;
+        // The server that it was sent to is gone.
+        if restores == self.weather.lock().restores {
+            statement();
+            self.note_write();
+        }
+    }
+
+    fn note_write(&self) {
+        self.judge.lock().read_ledger(&self.store, &self.provider.lock());
+        self.clock.note_write();
+    }
+
+    pub async fn answer_after(
+        self: Arc<Self>,
+        delay: Duration,
+        call: Call,
+        send: Option<usize>,
+    ) -> Option<Reply> {
+        self.clock.sleep(delay).await;
+        let (now, mut provider) = (self.clock.now(), self.provider.lock());
+        let token = if let Call::Refresh(token) = call { Some(token) } else { None };
+        let mut answer = match (call, provider.fault(token, now)) {
+            (_, Some(fault)) => Answer::Fault(fault),
+            _ if self.goes_wrong(12) => Answer::Fault(Fault::RateLimit),
+            (Call::Probe, _) => Answer::NoToken,
+            (Call::Refresh(token), _) => provider.exchange(token, now),
+            (Call::Introspect(token), _) => provider.introspect(token, now),
+            (Call::Revoke(token), _) => provider.revoke(token),
+        };
+        if let Answer::Tokens { access, refresh: Some(refresh) } = &mut answer
+            && token != Some(*refresh)
+        {
+            access.take_if(|_| self.goes_wrong(30));
+        }
+        self.judge.lock().provider_answers(call, send, answer, now);
+        // The worst moment for it: the reply cannot be saved.
+        if token.is_some() && self.goes_wrong(if self.weather.lock().has_backup { 2 } else { 16 }) {
+            tokio::spawn(self.clone().fill_database_disk());
+        }
+        wire::write(answer, &provider)
+    }
+
+    pub async fn fill_database_disk(self: Arc<Self>) {
+        if self.refuses_writes() {
+            return;
+        }
+        let until = self.clock.now() + self.delay(LONGEST_FULL_DISK);
+        self.weather.lock().refuses_writes_until = until;
+        self.clock.sleep_until(until - Duration::from_millis(1)).await;
+        if std::mem::take(&mut self.weather.lock().has_backup) {
+            self.restore().await;
+        }
+    }
+
+    pub fn back_up(&self) {
+        self.store.back_up();
+        self.judge.lock().backs_up();
+        self.weather.lock().has_backup = true;
+    }
+
+    /// Stops the nodes, restores the backup, and does what `token-ledger recover --restored` does.
+    async fn restore(self: &Arc<Self>) {
+        let machines = self.machines.lock().len();
+        (0..machines).for_each(|machine| self.crash(machine, Duration::from_secs(1)));
+        self.store.restore();
+        self.weather.lock().restores += 1;
+        self.judge.lock().restores();
+
+        let ledger = Ledger::open(self.store.connect(Arc::new(Direct)), &self.store.master).await.unwrap();
+        ledger.declare_rewind(Position(0)).await.unwrap();
+        let halt = ledger.continuity().await.unwrap().state.halt.unwrap();
+        restore::doubt_all(&ledger, &[configure(&self.settings, Box::new(wire::Unplugged))], halt, drop)
+            .await
+            .unwrap();
+        assert!(ledger.end_halt(halt, true).await.unwrap());
+        self.note_write();
     }
 
     /// All that is needed to understand a failure.
     pub fn story(&self) -> String {
-        let mut story = format!("{:?}\n{:?}\n", self.contract, self.provider.borrow().habits);
-        for (version, (at, event)) in (1..).zip(&self.store.borrow().events) {
-            writeln!(story, "{version:>3} at {:>7} {}", at.ms(), serde_json::to_string(event).unwrap())
-                .unwrap();
-        }
-        for send in &self.judge.borrow().sends {
-            writeln!(story, "{send:?}").unwrap();
-        }
-        story
+        let provider = self.provider.lock();
+        format!(
+            "{:?}\n{:?}\n{:?}\n{}",
+            self.contract,
+            provider.habits,
+            provider.troubles,
+            self.judge.lock().story()
+        )
     }
+}
+
+fn configure(settings: &toml::Table, http: Box<dyn provider::Http>) -> provider::Provider {
+    let settings = Settings::read(settings.clone(), Path::new("")).unwrap();
+    provider::Provider::over(http, "simulated".parse().unwrap(), settings)
 }

@@ -28,9 +28,7 @@ impl Aggregate for Connection {
                 ref consent,
                 ..
             } => {
-                let is_same_grant = tokens.refresh.is_some()
-                    && (tokens.refresh, client) == (self.tokens.refresh, self.authorization.client);
-                let old = is_same_grant.then_some(&self.authorization);
+                let old = self.is_same_grant(tokens.refresh, client).then_some(&self.authorization);
                 let asked_scopes = consent.as_ref().map(|consent| consent.asked_scopes.clone());
                 let generation = self.generation.next();
                 let origin = tokens.refresh.or(tokens.access);

@@ -269,6 +269,19 @@ impl Connection {
         self.replaced.iter().find(|grant| grant.revocation.pending.contains(&token))
     }
 
+    /// The provider and the authorization of a token that is to be revoked, or else the present ones.
+    pub fn grant_of(&self, token: Option<Fingerprint>) -> (&ProviderName, &Authorization) {
+        match token.and_then(|token| self.replaced_grant(token)) {
+            Some(old) => (&old.provider, &old.authorization),
+            None => (&self.provider, &self.authorization),
+        }
+    }
+
+    /// Whether storing this refresh token, under this client, continues the present grant.
+    pub fn is_same_grant(&self, refresh: Option<Fingerprint>, client: Fingerprint) -> bool {
+        refresh.is_some() && (refresh, client) == (self.tokens.refresh, self.authorization.client)
+    }
+
     /// Whether an operator is having a token tried that the provider called dead.
     pub fn is_being_revived(&self) -> bool {
         self.kept.is_some_and(|kept| kept.may_resend)

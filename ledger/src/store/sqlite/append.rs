@@ -21,7 +21,7 @@ const FORGET_NAME: &str = "UPDATE streams SET name = NULL WHERE id = ? AND name 
 const ADD_EVENT: &str =
     "INSERT OR ROLLBACK INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
-pub(super) fn append(transaction: &Connection, batch: &[Arc<Append>]) -> Result<Appended> {
+pub fn append(transaction: &Connection, batch: &[Arc<Append>]) -> Result<Appended> {
     let before = transaction.prepare_cached("SELECT position FROM head")?.query_one([], |row| row.get(0))?;
     let mut anchors = Vec::new();
     let mut accepted = Vec::with_capacity(batch.len());

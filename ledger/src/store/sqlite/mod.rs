@@ -1,6 +1,6 @@
 //! The embedded store: one file, one connection that writes and a few that read.
 
-mod append;
+pub(super) mod append;
 mod cells;
 mod folding;
 mod pool;
@@ -102,15 +102,7 @@ impl Sqlite {
     }
 
     pub async fn write_guarded(&self, guard: Sql, statements: Vec<Sql>) -> Result<bool, StoreError> {
-        self.transact(move |transaction| {
-            run(transaction, &guard)?;
-            let has_passed = transaction.changes() > 0;
-            for statement in statements.iter().filter(|_| has_passed) {
-                run(transaction, statement)?;
-            }
-            Ok(has_passed)
-        })
-        .await
+        self.transact(move |transaction| run_guarded(transaction, &guard, &statements)).await
     }
 
     pub async fn append(&self, batch: Vec<Arc<Append>>) -> Result<Appended, StoreError> {
@@ -179,7 +171,7 @@ fn open_writer(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn run(connection: &Connection, sql: &Sql) -> rusqlite::Result<Vec<Row>> {
+pub(crate) fn run(connection: &Connection, sql: &Sql) -> rusqlite::Result<Vec<Row>> {
     let rows = |statement: &mut Statement| {
         let mut scratch = Vec::new();
         let copy = |row: &rusqlite::Row| Cells::copy(row, &mut scratch).map(Row::Sqlite);
@@ -189,6 +181,19 @@ fn run(connection: &Connection, sql: &Sql) -> rusqlite::Result<Vec<Row>> {
         true => rows(&mut *connection.prepare_cached(&sql.text)?),
         false => rows(&mut connection.prepare(&sql.text)?),
     }
+}
+
+pub(super) fn run_guarded(
+    transaction: &Connection,
+    guard: &Sql,
+    statements: &[Sql],
+) -> rusqlite::Result<bool> {
+    run(transaction, guard)?;
+    let has_passed = transaction.changes() > 0;
+    for statement in statements.iter().filter(|_| has_passed) {
+        run(transaction, statement)?;
+    }
+    Ok(has_passed)
 }
 
 /// Reads are served from memory with no check for other servers, so there must be none.

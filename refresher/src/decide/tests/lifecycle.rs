@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     RevocationAnswer,
-    decide::{Custody, custody},
+    decide::custody::{Custody, custody},
 };
 
 fn tell_provider(story: &mut Story, token: Fingerprint, answer: RevocationAnswer) {

@@ -174,6 +174,7 @@ impl Story {
     fn want(&self) -> Want {
         let (seen, waits_until) = (self.connection.generation, self.now + secs(10));
         Want {
+            by: Actor::Admin,
             seen,
             forced: false,
             min_ttl: Duration::ZERO,

@@ -46,22 +46,9 @@ async fn after_a_panic() -> (Vec<Result<Stored, Refusal>>, u32) {
     let table = config.parse::<toml::Table>().unwrap()["providers"]["acme"].as_table().unwrap().clone();
     let provider = Provider::new("acme".parse().unwrap(), table, dir.path()).unwrap();
     let offer = Offer {
-        labels: None,
-        consented: None,
         provider: provider.name().clone(),
         refresh_token: Some(grant.tokens().refresh_token.into()),
-        access_token: None,
-        expires_at: None,
-        refresh_expires_at: None,
-        authorized_at: None,
-        scopes: None,
-        owner: None,
-        params: None,
-        refresh_params: None,
-        extra: ledger::Extra::default(),
-        proof_key: None,
-        bound: false,
-        standby: false,
+        ..Offer::default()
     };
     let database = Database::open(&Location::Sqlite(dir.path().join("ledger.db"))).await.unwrap();
     let ledger = Ledger::open(database, &MasterKey::generate()).await.unwrap();

@@ -1,0 +1,197 @@
+//! G1, G2 and G5: when a refresh token may leave a node. And G8 and G9: how few a provider's trouble may reach.
+
+use std::time::Duration;
+
+use ledger::{AttemptId, Cause, RevokeReason, Timestamp};
+
+use super::{
+    Judge,
+    books::{Attempt, Books},
+};
+use crate::{
+    OnHold, Reuse,
+    simulation::{
+        clock::SHORTEST_JUMP,
+        provider::{Answer, Fault, Provider, TokenId},
+        wire::Call,
+    },
+};
+
+const MAX_SENDS_WHERE_REFUSED: usize = 5;
+const FAILURES_TO_OPEN_A_BREAKER: usize = 3;
+const VERDICTS_TO_SUSPECT: usize = 10;
+
+/// A refresh token that left a node.
+#[derive(Debug)]
+pub struct Send {
+    pub user: usize,
+    pub machine: usize,
+    /// `None` once a restore has taken it out of the ledger.
+    pub attempt: Option<AttemptId>,
+    pub token: TokenId,
+    at: Timestamp,
+    deadline: Timestamp,
+    /// Nothing but `on_hold` allowed it.
+    was_last_resort: bool,
+    /// What the provider made of it, whether or not the sender heard.
+    pub answer: Option<Answer>,
+    sender_is_done: bool,
+    /// When the reply reached its sender, unless a crash or a restore has since excused its loss.
+    pub heard_at: Option<Timestamp>,
+}
+
+impl Send {
+    /// The refresh token that its sender was given, and so must keep.
+    pub fn brought(&self) -> Option<TokenId> {
+        match (self.heard_at?, self.answer?) {
+            (_, Answer::Tokens { refresh, .. }) => refresh,
+            _ => None,
+        }
+    }
+
+    /// A reply is safe once it has had time to reach the spool.
+    pub fn sender_crashes(&mut self, loses_disk: bool, now: Timestamp) {
+        self.sender_is_done = true;
+        self.heard_at.take_if(|at| loses_disk || now <= *at + SHORTEST_JUMP * 2);
+    }
+
+    /// A reply that had left the spool for the ledger is lost with it.
+    pub fn ledger_rewinds(&mut self, lost: &Books, kept: &Books) {
+        let [before, after] =
+            [lost, kept].map(|books| books.accounts[&self.user].attempts.get(&self.attempt?));
+        let is_saved = |attempt: Option<&Attempt>| attempt.is_some_and(|attempt| attempt.answer.is_some());
+        self.heard_at.take_if(|_| is_saved(before) && !is_saved(after));
+        self.attempt.take_if(|_| after.is_none());
+    }
+}
+
+impl Judge {
+    /// Gives the number of the send, if the request is a refresh.
+    pub fn request_leaves(
+        &mut self,
+        call: &Call,
+        machine: usize,
+        provider: &Provider,
+        now: Timestamp,
+    ) -> Option<usize> {
+        let &Call::Refresh(token) = call else { return None };
+        let (user, grant) = (provider.user_of(token), provider.token(token).grant);
+        let node = self.runs.iter().rfind(|(its_machine, _)| *its_machine == machine).unwrap().1;
+        let is_unused = |id| self.sends.iter().all(|send| (send.user, send.attempt) != (user, Some(id)));
+        let mut attempts = self.books.accounts[&user].attempts.iter();
+        let (&attempt, recorded) = attempts
+            .rfind(|(id, attempt)| {
+                (attempt.node, attempt.token) == (node, token) && attempt.answer.is_none() && is_unused(**id)
+            })
+            .unwrap_or_else(|| panic!("G5: token {token} left before its attempt was in the ledger"));
+
+        let rival = self.sends.iter().find(|send| {
+            !send.sender_is_done && now < send.deadline && provider.token(send.token).grant == grant
+        });
+        assert!(rival.is_none(), "G2: token {token} left during the lease of {rival:?}");
+        assert!(now < recorded.deadline, "G2: attempt {attempt} left after its lease");
+        let was_last_resort = !self.may_send(user, token, now);
+        assert!(
+            !was_last_resort || self.is_last_resort(user, token, now),
+            "G1: attempt {attempt} resent token {token}"
+        );
+
+        let (attempt, deadline, answer, heard_at) = (Some(attempt), recorded.deadline, None, None);
+        self.sends.push(Send {
+            user,
+            machine,
+            attempt,
+            token,
+            at: now,
+            deadline,
+            was_last_resort,
+            answer,
+            sender_is_done: false,
+            heard_at,
+        });
+        Some(self.sends.len() - 1)
+    }
+
+    pub fn provider_answers(&mut self, call: Call, send: Option<usize>, answer: Answer, now: Timestamp) {
+        match (call, send) {
+            (Call::Introspect(token), _) if answer == Answer::Active(true) => {
+                self.vouched_for.push((token, now))
+            }
+            (_, Some(send)) => self.sends[send].answer = Some(answer),
+            _ => {}
+        }
+    }
+
+    pub fn sender_hears(&mut self, send: usize, has_reply: bool, now: Timestamp) {
+        (self.sends[send].sender_is_done, self.sends[send].heard_at) = (true, has_reply.then_some(now));
+    }
+
+    /// The sends that may have spent the token: those not refused, since the provider last handed it back.
+    fn risks(&self, token: TokenId) -> Vec<&Send> {
+        let mut risks = Vec::new();
+        for send in self.sends.iter().filter(|send| send.token == token) {
+            let recorded = || self.books.accounts[&send.user].attempts.get(&send.attempt?)?.answer?;
+            match send.answer {
+                Some(Answer::Fault(Fault::RateLimit | Fault::BadScope | Fault::UnknownError)) => {}
+                Some(Answer::Tokens { refresh, .. }) if refresh.is_none_or(|next| next == token) => {
+                    risks.clear()
+                }
+                _ if recorded() == Some(Cause::SuspectVerdict) => {}
+                _ => risks.push(send),
+            }
+        }
+        risks
+    }
+
+    fn may_send(&self, user: usize, token: TokenId, now: Timestamp) -> bool {
+        let (contract, risks) = (self.contract, self.risks(token));
+        let (Some(first), Some(last)) = (risks.first(), risks.last()) else { return true };
+        let is_inside_grace = contract.grace.is_some_and(|grace| now < first.at + grace)
+            && risks.len() <= contract.grace_resends as usize;
+        let settled_at = last.at + contract.late_answer_wait + contract.grace.unwrap_or(Duration::ZERO);
+        let counted = risks.iter().filter(|send| send.attempt.is_some()).count();
+        is_inside_grace
+            || contract.reuse == Reuse::Harmless
+            || (contract.reuse == Reuse::Refused && counted < MAX_SENDS_WHERE_REFUSED)
+            || self.vouched_for.iter().any(|&(active, at)| active == token && settled_at <= at)
+            || self.books.accounts[&user]
+                .resend_allowed_at
+                .is_some_and(|at| last.at <= at || last.attempt.is_none())
+    }
+
+    fn is_last_resort(&self, user: usize, token: TokenId, now: Timestamp) -> bool {
+        self.contract.on_hold == OnHold::ResendAfterExpiry
+            && self.books.accounts[&user].access_expires_at.is_none_or(|at| at <= now)
+            && !self.risks(token).iter().any(|send| send.was_last_resort && send.attempt.is_some())
+    }
+
+    pub(super) fn check_every_attempt_has_an_outcome(&self, now: Timestamp) {
+        for (id, attempt) in self.books.accounts.values().flat_map(|account| &account.attempts) {
+            let has_outcome = attempt.has_lapsed || attempt.answer.is_some();
+            assert!(has_outcome || now < attempt.deadline, "G5: attempt {id} has no outcome");
+        }
+    }
+
+    /// After a fault that struck all users, who asked one after another.
+    pub fn provider_recovers(&self, fault: Fault) {
+        if fault == Fault::FalseVerdict {
+            let ended = self
+                .books
+                .accounts
+                .values()
+                .filter(|account| account.ended == Some(RevokeReason::DeadGrant))
+                .count();
+            assert!(ended <= VERDICTS_TO_SUSPECT, "G8: {ended} false verdicts were believed");
+        } else if self.contract.reuse != Reuse::Harmless {
+            let mut reached: Vec<_> = self
+                .sends
+                .iter()
+                .filter(|send| send.answer == Some(Answer::Fault(fault)))
+                .map(|send| send.user)
+                .collect();
+            reached.sort_unstable();
+            reached.dedup();
+            assert!(reached.len() <= FAILURES_TO_OPEN_A_BREAKER, "G9: an outage put {reached:?} in doubt");
+        }
+    }
+}
