@@ -115,8 +115,8 @@ impl Provider {
     async fn look_up(&self, issued: &Issued, details: &Details) -> Result<Account, Cause> {
         let access_token = issued.access_token.as_ref().ok_or(Cause::Unreadable)?;
         let request = request::bearer_get(self.url(Role::Account, details)?, access_token.expose());
-        let patience = self.settings.contract.timeout / 2;
-        let reply = self.http.send(request.ok_or(Cause::Unreadable)?, Socket::Fresh, patience).await?;
+        let timeout = self.settings.contract.timeout / 2;
+        let reply = self.http.send(request.ok_or(Cause::Unreadable)?, Socket::Fresh, timeout).await?;
         let secrets = [Some(access_token), issued.refresh_token.as_ref(), self.settings.credentials.secret()];
         self.settings.dialect.account.in_lookup(&reply, &secrets.into_iter().flatten().collect::<Vec<_>>())
     }

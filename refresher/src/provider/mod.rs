@@ -1,6 +1,7 @@
 //! Speaking to providers: their settings, the requests we send them, and what their replies mean.
 //!
-//! Providers differ only in data. To support another, add a file to `presets/` and its name to `preset.rs`.
+//! Providers differ only in data. To support another, add a file to `presets/` and its name to
+//! `settings/preset.rs`.
 //! Nothing that a provider says leaves this module, except as a token, a scope, an account or a listed `extra` field.
 
 mod address;
@@ -12,13 +13,13 @@ mod discovery;
 mod dpop;
 mod http;
 mod jwt;
-mod preset;
 mod recovery;
 mod reply;
 mod request;
 mod revocation;
 mod scopes;
 mod settings;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -41,9 +42,9 @@ pub use self::{
     address::{is_loopback, require_https},
     dpop::dpop_proof,
     http::install_crypto,
-    preset::{PresetSummary, presets},
     recovery::after_lost_reply,
-    settings::{Secret, SettingError, read_named_file},
+    settings::{PresetSummary, Secret, presets, read_named_file},
+    table::SettingError,
 };
 use crate::{Answer, Contract, Limits, Socket};
 

@@ -38,6 +38,10 @@ pub enum Encoding {
     Json,
 }
 
+impl Encoding {
+    pub const NAMES: [(&str, Self); 2] = [("form", Self::Form), ("json", Self::Json)];
+}
+
 pub fn check_refresh_params(params: &Params) -> Result<(), String> {
     check_params(params, &PROTOCOL_FIELDS)
 }

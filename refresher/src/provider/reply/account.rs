@@ -33,22 +33,22 @@ pub struct AccountFields {
 }
 
 impl AccountFields {
-    /// `places` are the objects that describe the grant, the nearest to its tokens first.
+    /// `objects` are the objects that describe the grant, the nearest to its tokens first.
     pub(super) fn in_token_reply(
         &self,
-        places: &[&Node<'_>],
+        objects: &[&Node<'_>],
         is_harmless: impl Fn(&str) -> bool,
     ) -> Option<Account> {
         match &self.source {
             AccountSource::IdToken { client_id } => {
                 let id_token =
-                    places.iter().flat_map(|place| place.get("id_token")).find_map(Node::scalar)?;
+                    objects.iter().flat_map(|object| object.get("id_token")).find_map(Node::scalar)?;
                 let payload = payload(id_token)?;
                 let (claims, rest) = json::parse(&payload);
                 let is_ours = claims.at("aud").iter().any(|audience| audience.scalar() == Some(client_id));
                 self.read(&[&claims], is_harmless).filter(|_| is_ours && rest.is_some())
             }
-            AccountSource::TokenReply => self.read(places, is_harmless),
+            AccountSource::TokenReply => self.read(objects, is_harmless),
             AccountSource::Lookup => None,
         }
     }
@@ -64,26 +64,26 @@ impl AccountFields {
         self.read(&[&document.root], is_harmless).filter(|_| document.is_whole).ok_or(Cause::Unreadable)
     }
 
-    fn read(&self, places: &[&Node<'_>], is_harmless: impl Fn(&str) -> bool) -> Option<Account> {
+    fn read(&self, objects: &[&Node<'_>], is_harmless: impl Fn(&str) -> bool) -> Option<Account> {
         let is_fit = |text: &String, max_bytes| {
             text.len() <= max_bytes && !text.contains(is_unprintable) && is_harmless(text)
         };
         // An unfit id does not fall back to the next field, which may name something else.
-        let id = values(places, &self.id).next().filter(|id| is_fit(id, MAX_ID_BYTES))?;
-        let label = values(places, &self.label).find(|label| is_fit(label, MAX_LABEL_BYTES));
+        let id = values(objects, &self.id).next().filter(|id| is_fit(id, MAX_ID_BYTES))?;
+        let label = values(objects, &self.label).find(|label| is_fit(label, MAX_LABEL_BYTES));
         Some(Account { id, label })
     }
 }
 
-fn values<'a>(places: &'a [&'a Node<'a>], paths: &'a [String]) -> impl Iterator<Item = String> {
+fn values<'a>(objects: &'a [&'a Node<'a>], paths: &'a [String]) -> impl Iterator<Item = String> {
     paths.iter().filter_map(|joined| {
-        let parts: Option<Vec<_>> = joined.split('+').map(|path| value(places, path)).collect();
+        let parts: Option<Vec<_>> = joined.split('+').map(|path| value(objects, path)).collect();
         Some(parts?.join(":"))
     })
 }
 
-fn value<'a>(places: &[&'a Node<'a>], path: &str) -> Option<&'a str> {
-    places.iter().flat_map(|place| place.at(path)).find_map(|node| match node {
+fn value<'a>(objects: &[&'a Node<'a>], path: &str) -> Option<&'a str> {
+    objects.iter().flat_map(|object| object.at(path)).find_map(|node| match node {
         Node::Text(text) if !node.is_blank() => Some(text.as_ref()),
         Node::Word(digits) if digits.parse::<i128>().is_ok() => Some(*digits),
         _ => None,

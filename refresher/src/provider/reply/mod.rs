@@ -1,7 +1,7 @@
 //! What a provider's reply means. No I/O and no clock.
 //!
 //! Two mistakes cost a user's grant: dropping a rotated token, and calling a spent token unspent. So tokens
-//! are looked for first, whatever else the reply says, and what no rule places is unknown unless it is
+//! are looked for first, whatever else the reply says, and what no rule matches is unknown unless it is
 //! plainly the OAuth server's own refusal.
 
 mod account;
@@ -13,6 +13,7 @@ mod json;
 mod page;
 mod probe;
 mod rule;
+mod rule_table;
 mod side_fields;
 #[cfg(test)]
 mod tests;
@@ -26,21 +27,22 @@ use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 pub use self::{
     account::{AccountFields, AccountSource},
-    rule::{HeaderTest, Meaning, Rule},
+    rule::{Meaning, Rule},
+    rule_table::read_rules,
     side_fields::scopes_in,
     tokens::is_token_field,
 };
 use self::{
     document::Document,
+    rule_table::standard_rules,
     side_fields::SideFields,
     tokens::{Found, Pair},
 };
-use super::settings::standard_rules;
 use crate::{Answer, Issued, RevocationAnswer};
 
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
 /// A shorter client secret would turn up in scopes by chance.
-const MIN_TELLING_BYTES: usize = 8;
+const MIN_SECRET_BYTES: usize = 8;
 
 pub struct Reply {
     pub status: u16,
@@ -182,7 +184,7 @@ fn secrets<'a>(
 ) -> impl Iterator<Item = &'a str> {
     let others =
         client_secret.map(Token::expose).into_iter().chain(other_grant.into_iter().flat_map(Pair::tokens));
-    others.filter(|secret| secret.len() >= MIN_TELLING_BYTES).chain([sent.expose()])
+    others.filter(|secret| secret.len() >= MIN_SECRET_BYTES).chain([sent.expose()])
 }
 
 /// The three forms of RFC 9110 section 5.6.7.

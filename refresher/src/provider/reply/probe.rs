@@ -26,7 +26,7 @@ impl Dialect {
         }
     }
 
-    /// What a 4xx that no rule places means, given the reply, if any, to a request with no token just after it.
+    /// What a 4xx that no rule matches means, given the reply, if any, to a request with no token just after it.
     pub fn explain_page(&self, page: &Reply, control: Option<&Reply>) -> Meaning {
         match control {
             Some(control) if is_same_page(page, control) => match self.read_probe(control) {

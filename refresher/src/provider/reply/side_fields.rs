@@ -38,9 +38,9 @@ const MAX_EXTRA_BYTES: usize = 8 << 10;
 
 pub struct SideFields<'a> {
     /// Beside the tokens, then at the top of the reply.
-    places: Vec<&'a Node<'a>>,
+    objects: Vec<&'a Node<'a>>,
     /// How many of them speak of these tokens' lifetimes and scopes.
-    own_places: usize,
+    own_objects: usize,
     secrets: Vec<&'a str>,
 }
 
@@ -49,14 +49,14 @@ impl<'a> SideFields<'a> {
         let id_tokens = pair.holder.get("id_token").filter(|node| !node.is_blank()).filter_map(Node::scalar);
         let secrets =
             ours.chain(pair.tokens()).chain(id_tokens.take(1)).filter(|secret| !secret.is_empty()).collect();
-        let places: Vec<_> =
+        let objects: Vec<_> =
             [pair.holder].into_iter().chain(pair.companion).chain([&document.root]).collect();
-        Self { own_places: places.len(), places, secrets }
+        Self { own_objects: objects.len(), objects, secrets }
     }
 
     /// The lifetime and scopes at the top of the reply are then the first grant's.
     pub fn of_second_grant(self) -> Self {
-        Self { own_places: 1, ..self }
+        Self { own_objects: 1, ..self }
     }
 
     pub fn issue(&self, pair: &Pair<'_>, dialect: &Dialect, now: DateTime<Utc>) -> Issued {
@@ -71,12 +71,12 @@ impl<'a> SideFields<'a> {
             scopes: self.scopes(),
             bound: token_type.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("dpop")),
             extra: self.extra(&dialect.extra),
-            account: dialect.account.in_token_reply(&self.places, |text| self.is_harmless(text)),
+            account: dialect.account.in_token_reply(&self.objects, |text| self.is_harmless(text)),
         }
     }
 
     fn get(&self, name: &str) -> impl Iterator<Item = &'a Node<'a>> {
-        self.places.iter().take(self.own_places).flat_map(move |place| place.get(name))
+        self.objects.iter().take(self.own_objects).flat_map(move |object| object.get(name))
     }
 
     fn lifetime(&self, names: &[&str], now: DateTime<Utc>) -> Option<Duration> {
@@ -104,7 +104,7 @@ impl<'a> SideFields<'a> {
     fn extra(&self, names: &[String]) -> Map<String, Value> {
         let mut room = MAX_EXTRA_BYTES;
         let keep = |name: &String| {
-            let value = (self.places.iter().flat_map(|place| place.get(name)))
+            let value = (self.objects.iter().flat_map(|object| object.get(name)))
                 .find_map(|node| self.without_secrets(node).filter(|value| !value.is_null()))?;
             room = room.checked_sub(name.len() + value.to_string().len())?;
             Some((name.clone(), value))

@@ -2,13 +2,11 @@
 
 use toml::Value;
 
-use super::{
-    Endpoints,
-    keys::{Keys, SettingError, list, text},
-};
+use super::endpoints::Endpoints;
 use crate::provider::{
     address::{Endpoint, Role},
     reply::{AccountFields, AccountSource, is_token_field},
+    table::{Keys, SettingError, list, text},
 };
 
 const ID_CLAIMS: [&str; 1] = ["sub"];

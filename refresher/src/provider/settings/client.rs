@@ -8,13 +8,11 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use super::{
-    keys::{Keys, SettingError, one_of, text},
-    secret::{Secret, read_named_file},
-};
+use super::secret::{Secret, read_named_file};
 use crate::provider::{
     credentials::{Credentials, Method},
     jwt::SigningKey,
+    table::{Keys, SettingError, one_of, text},
 };
 
 #[derive(Clone, Copy)]

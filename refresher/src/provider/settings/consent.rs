@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use toml::Value;
 
-use super::keys::{Keys, SettingError, flag, list, one_of, text, text_table};
 use crate::provider::{
     address::Params,
+    reply::is_token_field,
     request::{check_authorize_params, check_code_params},
     scopes::ScopeReports,
+    table::{Keys, SettingError, flag, list, one_of, text, text_table},
 };
 
 pub struct Consent {
@@ -67,8 +68,17 @@ fn separator(value: &Value) -> Result<&'static str, String> {
     one_of(&[(" ", " "), (",", ",")])(value).map_err(|_| r#"expected " " or ",""#.into())
 }
 
+pub(super) fn extra_field(value: &Value) -> Result<String, String> {
+    let name = text(value)?;
+    if is_token_field(&name) {
+        Err(format!("remove `{name}`: `extra` never holds a token"))
+    } else {
+        Ok(name)
+    }
+}
+
 fn callback_field(value: &Value) -> Result<String, String> {
-    match super::extra_field(value)? {
+    match extra_field(value)? {
         name if name == "code" || name == "state" => {
             Err(format!("remove `{name}`, which is part of the protocol"))
         }

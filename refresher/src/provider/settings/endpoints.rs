@@ -3,8 +3,10 @@
 use toml::Value;
 use url::Url;
 
-use super::keys::{Keys, SettingError, text, text_table};
-use crate::provider::address::{Address, Endpoint, Params, Role, check_params};
+use crate::provider::{
+    address::{Address, Endpoint, Params, Role, check_params},
+    table::{Keys, SettingError, text, text_table},
+};
 
 pub struct Endpoints {
     pub issuer: Option<Url>,

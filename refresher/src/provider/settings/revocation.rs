@@ -1,14 +1,10 @@
 //! The settings that say how a provider's revocation endpoint departs from RFC 7009.
 
-use super::{
-    ENCODINGS,
-    keys::{Keys, SettingError, one_of},
-    rules,
-};
 use crate::provider::{
     credentials::{Credentials, Method},
-    reply::Rule,
+    reply::{Rule, read_rules},
     request::Encoding,
+    table::{Keys, SettingError, one_of},
 };
 
 pub struct Revocation {
@@ -33,8 +29,8 @@ impl Revocation {
         });
         Ok(Self {
             credentials: method.map(|method| Credentials::new(client.client_id().into(), method)),
-            encoding: keys.get("revocation_encoding", one_of(&ENCODINGS))?.unwrap_or_default(),
-            rules: rules::read(keys, "revocation_errors")?,
+            encoding: keys.get("revocation_encoding", one_of(&Encoding::NAMES))?.unwrap_or_default(),
+            rules: read_rules(keys, "revocation_errors")?,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::{env, fs::File, io::Read, path::Path};
 
 use toml::Value;
 
-use super::keys::{SettingError, text};
+use crate::provider::table::{SettingError, text};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use ledger::Details;
 
 use super::*;

@@ -3,15 +3,18 @@
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{
-    address::Role,
-    settings::{self, SettingError},
+use super::{contract::contract, keys::KEYS};
+use crate::{
+    Contract,
+    provider::{
+        address::Role,
+        table::{Keys, nearest},
+    },
 };
-use crate::Contract;
 
 macro_rules! embed {
     ($($name:literal)*) => {
-        &[$(Preset { name: $name, text: include_str!(concat!("../../presets/", $name, ".toml")) }),*]
+        &[$(Preset { name: $name, text: include_str!(concat!("../../../presets/", $name, ".toml")) }),*]
     };
 }
 
@@ -63,7 +66,7 @@ pub fn presets() -> Vec<PresetSummary> {
 impl Preset {
     pub fn named(name: &str) -> Result<Self, String> {
         PRESETS.iter().copied().find(|preset| preset.name == name).ok_or_else(|| {
-            let nearest = settings::nearest(name, PRESETS.iter().map(|preset| preset.name));
+            let nearest = nearest(name, PRESETS.iter().map(|preset| preset.name));
             format!("no such preset; did you mean `{nearest}`? `token-ledger providers` lists them")
         })
     }
@@ -117,7 +120,7 @@ impl Preset {
             (false, false) if asks_for_id("required_scopes") => "ID token",
             (false, false) => "ID token, if one comes",
         };
-        let contract: Result<_, SettingError> = settings::contract_of(table);
+        let contract = Keys::new(table, KEYS).and_then(|keys| contract(&keys));
         let contract = contract.expect("every preset is loaded by a test");
         let contract = Contract { can_revoke, can_introspect, can_check_access, ..contract };
         PresetSummary { name: self.name, title, contract, account, needs, tested, note, sources }

@@ -1,4 +1,4 @@
-//! The `errors` setting: a provider's dialect, as rules.
+//! Reading rules from TOML: a provider's `errors` setting, and the standard ones.
 
 use std::{ops::RangeInclusive, sync::LazyLock};
 
@@ -6,8 +6,8 @@ use ledger::Cause;
 use reqwest::header::HeaderName;
 use toml::{Table, Value};
 
-use super::keys::{Keys, SettingError, list, one_of, text};
-use crate::provider::reply::{HeaderTest, Meaning, Rule};
+use super::rule::{HeaderTest, Meaning, Rule};
+use crate::provider::table::{Keys, SettingError, list, one_of, text};
 
 const MEANINGS: &[(&str, Meaning)] = &[
     ("dead_grant", Meaning::Dead { reused: false }),
@@ -33,13 +33,13 @@ pub fn standard_rules() -> &'static [Rule] {
     static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         let table = include_str!("standard-errors.toml").parse().expect("the standard rules are TOML");
         Keys::new(table, &["errors"])
-            .and_then(|keys| read(&keys, "errors"))
+            .and_then(|keys| read_rules(&keys, "errors"))
             .expect("the standard rules are valid")
     });
     &RULES
 }
 
-pub fn read(keys: &Keys, key: &str) -> Result<Vec<Rule>, SettingError> {
+pub fn read_rules(keys: &Keys, key: &str) -> Result<Vec<Rule>, SettingError> {
     let table =
         |value: &Value| value.as_table().cloned().ok_or_else(|| "expected a list of tables".to_owned());
     let tables = keys.get(key, list(table))?.unwrap_or_default();
