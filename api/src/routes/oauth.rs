@@ -11,7 +11,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
+use headers::{Authorization, HeaderMapExt, authorization::Basic};
 use ledger::{Actor, Cause, Needs, Role, words};
 use refresher::decide::SHORTEST_HOLD;
 use serde::Serialize;
@@ -103,12 +103,9 @@ impl RefreshGrant {
 
 /// Both halves are form-encoded before they are joined (RFC 6749, section 2.3.1).
 fn basic(headers: &HeaderMap) -> Option<(String, String)> {
-    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let pair =
-        BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("Basic"))?;
-    let (id, key) = str::from_utf8(&pair).ok()?.split_once(':')?;
+    let basic: Authorization<Basic> = headers.typed_get()?;
     let decode = |half: &str| Some(form_urlencoded::parse(half.as_bytes()).next()?.0.into_owned());
-    decode(id).zip(decode(key))
+    decode(basic.username()).zip(decode(basic.password()))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -1,6 +1,6 @@
 //! How we show a provider which client we are. One way is configured; no other is ever tried.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use headers::{Authorization, authorization::Credentials as _};
 use ledger::{Cause, Token};
 use reqwest::header::HeaderValue;
 use serde_json::json;
@@ -34,19 +34,18 @@ impl Method {
     /// RFC 6749 section 2.3.1: each half is form-encoded first.
     pub fn basic(client_id: &str, secret: Token) -> Self {
         let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        Self::basic_of(&format!("{}:{}", encode(client_id), encode(secret.expose())), secret)
+        Self::basic_of(&encode(client_id), &encode(secret.expose()), &secret)
     }
 
     /// RFC 7617 alone, for a provider that does not decode the halves.
     pub fn basic_unencoded(client_id: &str, secret: Token) -> Self {
-        Self::basic_of(&format!("{client_id}:{}", secret.expose()), secret)
+        Self::basic_of(client_id, secret.expose(), &secret)
     }
 
-    fn basic_of(pair: &str, secret: Token) -> Self {
-        let pair = BASE64_STANDARD.encode(pair);
-        let mut header = HeaderValue::try_from(format!("Basic {pair}")).expect("base64 is valid in a header");
+    fn basic_of(user: &str, password: &str, secret: &Token) -> Self {
+        let mut header = Authorization::basic(user, password).0.encode();
         header.set_sensitive(true);
-        Self::Basic { secret, header }
+        Self::Basic { secret: secret.clone(), header }
     }
 }
 

@@ -21,7 +21,7 @@ mod tokens;
 
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDateTime, Utc};
+use chrono::{DateTime, Utc};
 use ledger::{Cause, Token};
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
@@ -187,10 +187,8 @@ fn secrets<'a>(
     others.filter(|secret| secret.len() >= MIN_SECRET_BYTES).chain([sent.expose()])
 }
 
-/// The three forms of RFC 9110 section 5.6.7.
+/// The three forms of RFC 9110 section 5.6.7, and the looser one of mail, which some servers send.
 fn http_date(text: &str) -> Option<DateTime<Utc>> {
-    let obsolete = |format| NaiveDateTime::parse_from_str(text, format).ok().map(|time| time.and_utc());
-    (DateTime::parse_from_rfc2822(text).ok().map(|time| time.to_utc()))
-        .or_else(|| obsolete("%A, %d-%b-%y %T GMT"))
-        .or_else(|| obsolete("%a %b %e %T %Y"))
+    let loose = || Some(DateTime::parse_from_rfc2822(text).ok()?.to_utc());
+    httpdate::parse_http_date(text).ok().map(Into::into).or_else(loose)
 }
