@@ -22,12 +22,11 @@ use self::{
     consent::{Consent, extra_field},
     contract::{contract, limits},
     keys::KEYS,
-    preset::Preset,
     revocation::Revocation,
 };
 pub use self::{
     endpoints::Endpoints,
-    preset::{PresetSummary, presets},
+    preset::{Preset, PresetSummary, presets},
     secret::{Secret, read_named_file},
 };
 use super::{

@@ -3,9 +3,12 @@ use std::time::Duration;
 use ledger::Details;
 
 use super::*;
-use crate::provider::{
-    address::Role,
-    tests::{configure, params, provider},
+use crate::{
+    RateLimit,
+    provider::{
+        address::Role,
+        tests::{configure, params, provider},
+    },
 };
 
 const URL: &str = "token_url = 'https://acme.example/token'";

@@ -12,7 +12,7 @@ use self::{
     mock::{DEAD, Mock, SECRET, UNREVOCABLE},
 };
 use super::*;
-use crate::{Issued, provider::preset::Preset};
+use crate::{Issued, provider::settings::Preset};
 
 const FACTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/provider/tests/conformance/providers");
 
