@@ -11,13 +11,17 @@
 //! | Who must act, and why? | `need` |
 //! | What do the tokens that a PUT, an import or a consent brings do to a connection? | `intake` |
 //! | May this connection be ended, activated or resent? | `lifecycle` |
+//! | Which connections does an incident cover? | `outage` |
+//! | Does an API key work, and what does removing it take? | `key` |
 
 mod account;
 mod duty;
 mod intake;
+pub mod key;
 mod library;
 mod lifecycle;
 mod need;
+mod outage;
 mod outcome;
 mod recovery;
 mod renewal;
@@ -37,6 +41,7 @@ pub use self::{
         never_worked,
     },
     need::overlay,
+    outage::{Outage, Symptom},
     outcome::salvage,
     recovery::{Check, MAX_SENDS},
     serve::{Response, SHORTEST_HOLD, Want},

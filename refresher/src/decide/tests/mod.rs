@@ -5,6 +5,7 @@ mod dead_grants;
 mod intake;
 mod late_answers;
 mod lifecycle;
+mod outages;
 mod recovery;
 mod refusals;
 mod renewal;
