@@ -39,7 +39,7 @@ impl Output {
     }
 
     /// One item, a field on each line.
-    pub fn sheet(self, item: &Value) -> Result<()> {
+    pub fn details(self, item: &Value) -> Result<()> {
         if self.json {
             return line(serde_json::to_string_pretty(item)?);
         }

@@ -97,7 +97,7 @@ impl Storage {
         unlock(database, Ledger::open).await
     }
 
-    /// The same for a restored backup, on which no server may start until it has been recovered.
+    /// Opens a restored backup, on which no server may start until it has been recovered.
     pub async fn open_restored(&self) -> Result<Ledger> {
         let database = Database::open_beside(&self.location()?).await?;
         database.migrate().await?;

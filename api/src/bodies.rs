@@ -38,7 +38,8 @@ impl Bodies {
         let bytes =
             request.body().size_hint().upper().map_or(limit, |stated| stated.min(limit.into()) as u32);
         let room = (is_counted && bytes > SMALL_BYTES).then(|| self.0.try_acquire_many(bytes));
-        room.transpose()
-            .map_err(|_| Code::Overloaded.because("Too many large requests are in hand. Try again shortly."))
+        room.transpose().map_err(|_| {
+            Code::Overloaded.because("Too many large requests are in flight. Try again shortly.")
+        })
     }
 }

@@ -34,22 +34,25 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let bytes = body_bytes(request).await?;
-        let json = match bytes.trim_ascii() {
-            [] => b"{}",
-            json @ [b'{', ..] => json,
-            _ => return Err(invalid("The body must be a JSON object.")),
-        };
-        let mut reader = serde_json::Deserializer::from_slice(json);
-        let not_json = |error| invalid(format!("The body is not valid JSON: {error}"));
-        let value =
-            serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
-                true => invalid(without_value(&error.to_string())),
-                false => not_json(error.into_inner()),
-            })?;
-        reader.end().map_err(not_json)?;
-        Ok(Self(value))
+        from_json(&body_bytes(request).await?).map(Self)
     }
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    let json = match bytes.trim_ascii() {
+        [] => b"{}",
+        json @ [b'{', ..] => json,
+        _ => return Err(invalid("The body must be a JSON object.")),
+    };
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    let not_json = |error| invalid(format!("The body is not valid JSON: {error}"));
+    let value =
+        serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
+            true => invalid(without_value(&error.to_string())),
+            false => not_json(error.into_inner()),
+        })?;
+    reader.end().map_err(not_json)?;
+    Ok(value)
 }
 
 pub(crate) async fn body_bytes(request: Request) -> Result<Bytes, Problem> {
@@ -104,7 +107,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
     }
 }
 
-/// Empty, if the header is there but is not text.
+/// A header that is there but is not text reads as empty.
 pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }

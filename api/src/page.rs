@@ -18,7 +18,7 @@ pub(crate) struct Page<T> {
 pub(crate) struct Limit(u32);
 
 impl Limit {
-    pub const MOST: Self = Self(1000);
+    pub const MAX: Self = Self(1000);
 
     /// Reading one more than is shown tells whether there is a next page.
     pub fn and_one_more(self) -> u32 {
@@ -42,11 +42,17 @@ impl TryFrom<u32> for Limit {
     type Error = &'static str;
 
     fn try_from(limit: u32) -> Result<Self, Self::Error> {
-        if (1..=Self::MOST.0).contains(&limit) { Ok(Self(limit)) } else { Err("must be from 1 to 1000") }
+        if (1..=Self::MAX.0).contains(&limit) { Ok(Self(limit)) } else { Err("must be from 1 to 1000") }
     }
 }
 
 impl<T> Page<T> {
+    /// The cursor stays, so a page can end up short or empty and yet have a next.
+    pub fn filter(mut self, keep: impl FnMut(&T) -> bool) -> Self {
+        self.items.retain(keep);
+        self
+    }
+
     pub fn map<U>(self, show: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(show).collect(), next: self.next }
     }

@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use ledger::{Cause, Needs, StoreError, words};
-use refresher::Refusal;
+use refresher::{Refusal, decide::key::Unusable};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -94,11 +94,11 @@ impl Code {
     }
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub(crate) struct Problem {
     #[serde(rename = "type")]
     kind: &'static str,
-    title: &'static str,
+    pub title: &'static str,
     status: u16,
     pub code: Code,
     /// What is wrong, and what to do.
@@ -149,6 +149,12 @@ impl From<Refusal> for Problem {
     }
 }
 
+impl From<Unusable> for Problem {
+    fn from(why: Unusable) -> Self {
+        Code::Unauthorized.because(why.to_string())
+    }
+}
+
 impl From<StoreError> for Problem {
     /// The database's own words may name hosts and users, so they go to the log only.
     fn from(error: StoreError) -> Self {
@@ -178,6 +184,8 @@ impl IntoResponse for Problem {
         if self.code == Code::Unauthorized {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        // The console shows it as a page instead.
+        response.extensions_mut().insert(self);
         response
     }
 }

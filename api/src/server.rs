@@ -11,8 +11,9 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    App, Tls,
-    conversation::{Admission, Conversations, REQUEST_TIMEOUT},
+    app::App,
+    http::{Admission, HttpConnections, REQUEST_TIMEOUT},
+    tls::Tls,
 };
 
 pub const DEFAULT_MAX_CONNECTIONS: usize = 10_000;
@@ -35,26 +36,26 @@ impl From<TcpListener> for Listener {
     }
 }
 
-/// Serves until `app.stopping` is cancelled, then finishes the requests in hand.
+/// Serves until `app.stopping` is cancelled, then finishes the requests in flight.
 pub async fn serve(Listener { socket, tls, max_connections, .. }: Listener, app: App) {
     let stopping = app.stopping.clone();
     // A quarter of the connections is left for callers whom no provider holds up, and who hold no event stream.
     app.refresher.limit_waiting_callers(max_connections.div_ceil(4));
-    let conversations = Arc::new(Conversations::new(app, max_connections / 2));
+    let connections = Arc::new(HttpConnections::new(app, max_connections / 2));
     let open = Arc::new(Semaphore::new(max_connections + REFUSALS_AT_ONCE));
     let served = Arc::new(Semaphore::new(max_connections));
     let tasks = TaskTracker::new();
 
     let next = async || (open.clone().acquire_owned().await, accept(&socket).await);
     while let Some((descriptor, stream)) = stopping.run_until_cancelled(next()).await {
-        let place = served.clone().try_acquire_owned();
-        let admission = if place.is_ok() { Admission::Served } else { Admission::Refused };
-        let (conversations, tls) = (conversations.clone(), tls.as_deref().map(Tls::acceptor));
+        let permit = served.clone().try_acquire_owned();
+        let admission = if permit.is_ok() { Admission::Served } else { Admission::Refused };
+        let (connections, tls) = (connections.clone(), tls.as_deref().map(Tls::acceptor));
         tasks.spawn(async move {
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(WRITE_TIMEOUT));
-            conversations.hold(Box::pin(stream), tls, admission).await;
-            drop((descriptor, place));
+            connections.serve(Box::pin(stream), tls, admission).await;
+            drop((descriptor, permit));
         });
     }
     drop(socket);

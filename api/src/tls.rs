@@ -24,7 +24,7 @@ pub struct TlsFiles {
     pub key: PathBuf,
 }
 
-/// None holds a parser's own words, which may quote the key.
+/// No variant holds a parser's own message, which may quote the key.
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error("cannot read {}: {}", .0.display(), .1)]

@@ -23,6 +23,6 @@ impl Backup {
         let copy = NewFile::begin(&self.file)?;
         Database::open_beside(&self.storage.location()?).await?.back_up(copy.draft.path()).await?;
         let file = copy.finish()?;
-        self.output.sheet(&json!({ "backup": file, "bytes": file.metadata()?.len() }))
+        self.output.details(&json!({ "backup": file, "bytes": file.metadata()?.len() }))
     }
 }

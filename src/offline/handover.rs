@@ -63,7 +63,7 @@ struct Choice {
     /// Only this one, of tenant `default` unless --tenant is given. May be repeated
     #[arg(long = "name", group = "which", value_name = "NAME")]
     names: Vec<Name>,
-    /// The same, with a name on each line of a file
+    /// Only those named in this file, one on each line
     #[arg(long, group = "which", value_name = "FILE")]
     names_from: Option<PathBuf>,
 }
@@ -77,7 +77,7 @@ impl Handover {
         let chosen = self.choice.connections(&ledger).await?;
         ensure!(!chosen.is_empty(), "no connection that is not revoked matches");
         if self.dry_run {
-            return self.output.sheet(&json!({ "would_hand_over": chosen.len() }));
+            return self.output.details(&json!({ "would_hand_over": chosen.len() }));
         }
 
         let mut sealed = encryptor.wrap_output(BufWriter::new(file.draft.reopen()?))?;
@@ -123,7 +123,8 @@ impl Handover {
 
     fn report(&self, written: usize, left_out: &[Value]) -> Result<()> {
         if self.output.json {
-            self.output.sheet(&json!({ "file": self.file, "handed_over": written, "left_out": left_out }))?;
+            self.output
+                .details(&json!({ "file": self.file, "handed_over": written, "left_out": left_out }))?;
         } else {
             line(format!("{written} connections are on standby here, and in {}.", self.file.display()))?;
             if !left_out.is_empty() {
@@ -168,7 +169,7 @@ impl Choice {
         Ok(chosen)
     }
 
-    /// Nothing, if connections are not chosen by name.
+    /// The names that were given, or `None` if connections are chosen another way.
     fn names(&self) -> Result<Option<HashSet<Name>>> {
         let mut names: HashSet<_> = self.names.iter().cloned().collect();
         if let Some(path) = &self.names_from {

@@ -17,7 +17,7 @@ use crate::{
     settings::{ConfigSources, Storage},
 };
 
-const NATS_PATIENCE: Duration = Duration::from_secs(15);
+const NATS_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub struct Recover {
@@ -77,7 +77,7 @@ impl Recover {
         );
         let (identity, position) = (ledger.identity().await?, *ledger.head().borrow());
         self.output
-            .sheet(&json!({ "identity": identity, "put_on_standby": on_standby, "position": position }))
+            .details(&json!({ "identity": identity, "put_on_standby": on_standby, "position": position }))
     }
 
     async fn resume(&self, ledger: &Ledger, providers: &[Provider]) -> Result<()> {
@@ -113,7 +113,7 @@ impl Recover {
             );
         }
         let (identity, position) = (ledger.identity().await?, *ledger.head().borrow());
-        self.output.sheet(&json!({ "identity": identity, "put_in_doubt": doubted, "position": position }))
+        self.output.details(&json!({ "identity": identity, "put_in_doubt": doubted, "position": position }))
     }
 }
 
@@ -123,7 +123,7 @@ async fn where_served(nats: NatsSettings, ledger: &Ledger) -> Result<Served> {
         return Ok(Served::Nowhere);
     }
     let asking = async { NatsProbe::connect(nats).await?.where_served(ledger).await };
-    let problem = match timeout(NATS_PATIENCE, asking).await {
+    let problem = match timeout(NATS_TIMEOUT, asking).await {
         Ok(Ok(served)) => return Ok(served),
         Ok(Err(projector::Error::Store(error))) => return Err(error.into()),
         Ok(Err(error)) => error.to_string(),

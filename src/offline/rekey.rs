@@ -62,6 +62,6 @@ impl Rekey {
             if sealing_key == before { "The first master key was already in force." } else { "Rotated." }
         );
         self.output
-            .sheet(&json!({ "sealing_key": sealing_key, "resealed": resealed, "damaged": damaged.len() }))
+            .details(&json!({ "sealing_key": sealing_key, "resealed": resealed, "damaged": damaged.len() }))
     }
 }

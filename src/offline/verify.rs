@@ -53,7 +53,7 @@ impl Verify {
         bar.finish_and_clear();
 
         let first = report.faults.first();
-        let mut sheet = json!({
+        let mut details = json!({
             "intact": first.is_none(),
             "first_bad_position": first.map(|fault| fault.position),
             "events": report.events,
@@ -64,10 +64,10 @@ impl Verify {
             "public_key": audit.public_key(),
         });
         if self.output.json {
-            sheet["faults"] = report.faults.iter().map(fault_as_json).collect();
+            details["faults"] = report.faults.iter().map(fault_as_json).collect();
         }
         // The verdict comes before a failure to print it, which a closed pipe would turn into success.
-        let printed = self.output.sheet(&sheet);
+        let printed = self.output.details(&details);
         let faults: Vec<_> = report.faults.iter().map(fault_as_text).collect();
         let can_erase = |fault: &Fault| matches!(fault.problem, Problem::RowAltered | Problem::RowMissing);
         let advice = if report.faults.iter().any(can_erase) { ERASE_ADVICE } else { "" };
@@ -82,7 +82,7 @@ impl Verify {
         let verdict = verify_export(BufReader::with_capacity(1 << 16, bar.wrap_read(file)), key);
         bar.finish_and_clear();
         match verdict {
-            Ok((header, events)) => self.output.sheet(&json!({
+            Ok((header, events)) => self.output.details(&json!({
                 "intact": true,
                 "tenant": header.scope.tenant,
                 "connection_id": header.scope.connection_id,
@@ -93,7 +93,7 @@ impl Verify {
             })),
             Err(ExportError::Io(error)) => Err(error).with_context(unreadable),
             Err(error) => {
-                let _ = self.output.sheet(&json!({ "intact": false, "detail": error.to_string() }));
+                let _ = self.output.details(&json!({ "intact": false, "detail": error.to_string() }));
                 bail!("{} fails its check: {error}", path.display())
             }
         }

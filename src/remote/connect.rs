@@ -74,7 +74,7 @@ impl Connect {
                  Ask for offline access, by `required_scopes` or `authorize_params` in the config."
             );
         }
-        self.output.sheet(&client.get(&["connections", &text(&link["connection_id"])], &[]).await?)
+        self.output.details(&client.get(&["connections", &text(&link["connection_id"])], &[]).await?)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Connections {
 enum Action {
     /// List connections (the default)
     List(Filter),
-    /// Show one connection's handover sheet
+    /// Show one connection's details
     Show { name: String },
     /// Store an authorization, given as JSON on standard input
     Put { name: String },
@@ -151,7 +151,7 @@ impl Connections {
                 json!({ "deleted": name })
             }
         };
-        output.sheet(&connection)
+        output.details(&connection)
     }
 }
 

@@ -73,7 +73,7 @@ impl Incidents {
             Action::Acknowledge(step) => take(step, "acknowledge").await?,
             Action::Resolve(step) => take(step, "resolve").await?,
         };
-        output.sheet(&incident)
+        output.details(&incident)
     }
 }
 

@@ -54,11 +54,11 @@ impl Keys {
                 let expires_in = expires_in.map(|lifetime| lifetime.as_secs());
                 let key =
                     json!({ "name": name, "role": role, "expires_in": expires_in, "expires_at": expires_at });
-                output.sheet(&client.post(&["keys"], &key).await?)
+                output.details(&client.post(&["keys"], &key).await?)
             }
             Action::Remove { id } => {
                 client.send(client.request(Method::DELETE, &["keys", &id], &[])).await?;
-                output.sheet(&json!({ "removed": id }))
+                output.details(&json!({ "removed": id }))
             }
         }
     }

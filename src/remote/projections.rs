@@ -48,7 +48,7 @@ impl Projections {
             Action::Rebuild { name, after } => {
                 let request = client.request(Method::POST, &["projections", name.as_str(), "rebuild"], &[]);
                 client.send(request.json(&json!({ "after": after }))).await?;
-                self.output.sheet(&await_rebuild(&client, name).await?)
+                self.output.details(&await_rebuild(&client, name).await?)
             }
         }
     }

@@ -69,7 +69,7 @@ impl Replay {
         let moment = self.at.map(|at| ("at", at.to_string()));
         match moment.or(self.version.map(|version| ("version", version.to_string()))) {
             Some((key, value)) => {
-                output.sheet(&client.get(&["connections", name], &[(key, Some(&value))]).await?)
+                output.details(&client.get(&["connections", name], &[(key, Some(&value))]).await?)
             }
             None => listing.print(&["connections", name, "events"], &[], &TIMELINE).await,
         }

@@ -23,6 +23,6 @@ impl Token {
     pub async fn run(self) -> Result<()> {
         let path = ["connections", &self.name, "token"];
         let token = self.remote.client()?.get(&path, &[("min_ttl", self.min_ttl.as_deref())]).await?;
-        if self.output.json { self.output.sheet(&token) } else { line(text(&token["access_token"])) }
+        if self.output.json { self.output.details(&token) } else { line(text(&token["access_token"])) }
     }
 }

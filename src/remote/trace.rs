@@ -32,7 +32,7 @@ impl Trace {
         let (client, output) = (self.remote.client()?, self.output);
         let mut trace = client.post(&["trace"], &json!({ "token": read_token()? })).await?;
         if output.json {
-            return output.sheet(&trace);
+            return output.details(&trace);
         }
         let others = take_list(&mut trace, "also_held_by");
         show(trace, output)?;
@@ -72,7 +72,7 @@ fn show(mut trace: Value, output: Output) -> Result<()> {
     ];
     let tables = tables.map(|(title, field, columns)| (title, take_list(&mut trace, field), columns));
     let is_pending = trace.as_object_mut().and_then(|trace| trace.shift_remove("records_pending"));
-    output.sheet(&trace)?;
+    output.details(&trace)?;
     if is_pending == Some(Value::Bool(true)) {
         line("\nThe database takes no writes now, so more keys may have read it than are shown.")?;
     }

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 
 /// Signing the last events and handing projections over can be left to others, if Postgres does not answer.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Server {
     /// As reached from this machine.
@@ -65,7 +65,7 @@ impl Server {
             ledger: ledger.clone(),
             refresher: refresher.clone(),
             projector: projector.clone(),
-            sideline: api::Sideline::start()?,
+            worker: api::WorkerThread::start()?,
             admin_key,
             caller_wait: config.caller_wait,
             consent: consent.subscribe(),
@@ -94,7 +94,7 @@ impl Server {
         self.projector.set_recipients(config.recipients);
     }
 
-    /// Requests in hand finish first, since they may begin attempts; then every attempt is saved. The database is
+    /// Requests in flight finish first, since they may begin attempts; then every attempt is saved. The database is
     /// waited for until `shutdown_wait` has passed. Fails if replies stay in the spool.
     pub async fn stop(self) -> Result<()> {
         self.stopping.cancel();
@@ -115,7 +115,7 @@ impl Server {
         };
         if !database.is_postgres() {
             close.await;
-        } else if timeout(CLOSING_PATIENCE, close).await.is_err() {
+        } else if timeout(CLOSE_TIMEOUT, close).await.is_err() {
             tracing::warn!("stopping without the database's answer");
         }
         ensure!(

@@ -40,8 +40,11 @@ async fn a_stored_token_is_served_by_name_and_by_id_without_an_exchange(store: S
     let token = reply.expect(200);
     assert_eq!((&token["token_type"], &token["connection_id"]), (&json!("Bearer"), &json!(mail.id)));
     assert_eq!((&token["scopes"], &token["expires_at"]), (&connection["scopes"], &connection["expires_at"]));
-    let sheet = mail.by_id().show().await;
-    assert!(connection.as_object().unwrap().iter().all(|(field, value)| sheet[field] == *value), "{sheet}");
+    let details = mail.by_id().show().await;
+    assert!(
+        connection.as_object().unwrap().iter().all(|(field, value)| details[field] == *value),
+        "{details}"
+    );
     assert_eq!(mail.by_id().token().await.expect(200), token);
     assert_eq!(cluster.provider.totals().requests, 0);
 }

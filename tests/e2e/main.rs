@@ -26,6 +26,7 @@ mod forensics;
 mod integrity;
 mod interruptions;
 mod kept_json;
+mod key_removal;
 mod moving;
 mod oauth_clients;
 mod oidc_provider;

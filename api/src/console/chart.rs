@@ -12,7 +12,7 @@ const TIME_LABELS: usize = 6;
 
 pub(super) struct Chart {
     pub bars: Vec<Bar>,
-    pub totals: Vec<Share>,
+    pub totals: Vec<Total>,
     /// From the top down.
     pub count_labels: [String; 3],
     pub time_labels: Vec<String>,
@@ -32,7 +32,7 @@ pub(super) struct Segment {
     pub height: f64,
 }
 
-pub(super) struct Share {
+pub(super) struct Total {
     pub outcome: &'static str,
     pub meaning: &'static str,
     pub count: String,
@@ -50,7 +50,7 @@ impl Chart {
         let totals = outcomes(series.iter().map(|(_, counts)| *counts).sum());
         Self {
             totals: totals
-                .map(|(outcome, count, meaning)| Share { outcome, meaning, count: grouped(count) })
+                .map(|(outcome, count, meaning)| Total { outcome, meaning, count: grouped(count) })
                 .into(),
             count_labels: [ceiling, ceiling / 2, 0].map(grouped),
             time_labels: bars

@@ -2,13 +2,12 @@
 
 use askama::Template;
 use axum::{
-    Json,
     extract::State,
     response::{IntoResponse, Redirect, Response},
 };
 use ledger::{ConnectionId, Need, Version};
 use projector::{
-    incidents::{self, Filter},
+    incidents::Filter,
     replay::{Exposure, need_in_words},
 };
 use serde::Deserialize;
@@ -16,20 +15,21 @@ use serde::Deserialize;
 use super::{
     forms::{Fields, Filters, Submitted},
     frame::{Frame, label},
+    html::render,
     incidents::Named,
-    render,
     session::Session,
     timeline::Timeline,
 };
 use crate::{
-    Shared,
-    input::{Body, Query, Segment},
+    access::ReadHistory,
+    app::Shared,
+    input::{Query, Segment},
+    operations::{
+        connections::{self, ConnectionView, Listing, Revocation},
+        resends::{self, Decision},
+    },
     page::Page,
     problem::Problem,
-    routes::{
-        connections::{self, ConnectionView, Listing, Revocation},
-        resolve::{self, Decision},
-    },
 };
 
 const NEWEST_INCIDENTS: u32 = 5;
@@ -51,7 +51,7 @@ pub(super) async fn list(
     if let Ok(id) = filters.get("prefix").trim().parse() {
         return Ok(to_connection(id).into_response());
     }
-    let Json(page) = connections::list(State(app.clone()), session.caller()?, listing).await?;
+    let page = connections::list(&app, &session.caller.require()?, listing).await?;
     let providers =
         app.refresher.providers().into_iter().map(|provider| provider.name().to_string()).collect();
     Ok(render(&List { frame: Frame::new(&app, session, "connections").await?, filters, page, providers }))
@@ -78,13 +78,14 @@ struct Detail {
 pub(super) async fn show(
     State(app): Shared,
     session: Session,
-    target: Segment,
+    Segment(target): Segment,
     Query(Range { through }): Query<Range>,
 ) -> Result<Response, Problem> {
-    let (ledger, record) = (&app.ledger, app.connection_or_erased(&session.tenant, &target).await?);
+    let caller = session.caller.require::<ReadHistory>()?;
+    let (ledger, record) = (&app.ledger, app.connection_or_erased(&caller, &target).await?);
     let its_own = Filter { connection: Some(record.id), ..Filter::default() };
-    let incidents = incidents::list(ledger, &session.tenant, &its_own, None, NEWEST_INCIDENTS).await?;
-    let connection = ConnectionView::new(&app, &record, session.role).await?;
+    let incidents = app.incidents(&caller.require()?, &its_own, None, NEWEST_INCIDENTS).await?;
+    let connection = ConnectionView::new(&app, &record, &caller).await?;
     Ok(render(&Detail {
         frame: Frame::new(&app, session, "connections").await?,
         need: need_in_words(Need { needs: connection.needs, cause: connection.cause }),
@@ -99,23 +100,19 @@ pub(super) async fn show(
 }
 
 pub(super) async fn resend(
-    app: Shared,
-    target: Segment,
+    State(app): Shared,
+    Segment(target): Segment,
     Submitted(session, decision): Submitted<Decision>,
 ) -> Result<Redirect, Problem> {
-    let id = app.connection(&session.tenant, &target).await?.id;
-    resolve::one(app, session.caller()?, target, Body(decision)).await?;
-    Ok(to_connection(id))
+    Ok(to_connection(resends::allow(&app, &session.caller.require()?, &target, decision).await?.id))
 }
 
 pub(super) async fn revoke(
-    app: Shared,
-    target: Segment,
+    State(app): Shared,
+    Segment(target): Segment,
     Submitted(session, revocation): Submitted<Revocation>,
 ) -> Result<Redirect, Problem> {
-    let id = app.connection(&session.tenant, &target).await?.id;
-    connections::revoke(app, session.caller()?, target, Body(revocation)).await?;
-    Ok(to_connection(id))
+    Ok(to_connection(connections::revoke(&app, &session.caller.require()?, &target, revocation).await?.id))
 }
 
 fn to_connection(id: ConnectionId) -> Redirect {

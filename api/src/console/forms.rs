@@ -13,14 +13,14 @@ use subtle::ConstantTimeEq;
 
 use super::session::Session;
 use crate::{
-    App,
-    input::{Body, Query, body_bytes, header_text},
+    app::App,
+    input::{Query, body_bytes, from_json, header_text},
     problem::{Code, Problem, invalid},
 };
 
 const ROWS_PER_PAGE: &str = "50";
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
@@ -82,7 +82,7 @@ fn is_from_elsewhere(headers: &HeaderMap) -> bool {
 }
 
 /// A list's query: as it was typed, to fill the form again, and as the API takes it.
-pub(super) struct Filters<T>(pub Fields, pub Query<T>);
+pub(super) struct Filters<T>(pub Fields, pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
     type Rejection = Problem;
@@ -93,7 +93,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
         asked.0.insert("limit".into(), ROWS_PER_PAGE.into());
         parts.uri =
             format!("/{}", asked.to_query()).parse().map_err(|_| invalid("The search is too long."))?;
-        Ok(Self(fields, Query::from_request_parts(parts, state).await?))
+        Ok(Self(fields, Query::from_request_parts(parts, state).await?.0))
     }
 }
 
@@ -119,5 +119,5 @@ async fn read<T: DeserializeOwned>(request: Request, session: &Session) -> Resul
             Code::Forbidden.because("This form is not from this session. Reload its page and repeat it.")
         );
     }
-    Ok(Body::from_request(Request::new(json!(fields).to_string().into()), &()).await?.0)
+    from_json(json!(fields).to_string().as_bytes())
 }

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use askama::{Template, filters::HtmlSafe};
-use ledger::{Actor, Role, Timestamp};
+use ledger::Timestamp;
 
 use super::session::Session;
-use crate::{App, problem::Problem};
+use crate::{access::AllowResends, app::App, problem::Problem};
 
 pub(super) struct Frame {
     pub session: Session,
@@ -25,12 +25,8 @@ impl Frame {
         self.section == section
     }
 
-    pub fn is_admin(&self) -> bool {
-        self.session.role == Role::Admin
-    }
-
-    pub fn may_choose_tenant(&self) -> bool {
-        self.session.actor == Actor::Admin
+    pub fn may_decide(&self) -> bool {
+        self.session.caller.can::<AllowResends>()
     }
 
     pub fn when(&self, at: &Timestamp) -> When {

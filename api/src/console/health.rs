@@ -1,25 +1,25 @@
 //! How things stand: refresh outcomes, the providers, and the incidents that nobody has taken up.
 
 use askama::Template;
-use axum::{Json, extract::State, response::Response};
+use axum::{extract::State, response::Response};
 use projector::{
-    incidents::{self, Filter, IncidentStatus},
-    outcomes::{Period, Tally},
+    incidents::{Filter, IncidentStatus},
+    outcomes::Period,
 };
 use serde::Deserialize;
 
 use super::{
     chart::Chart,
     frame::{Frame, label},
+    html::render,
     incidents::{Named, with_names},
-    render,
     session::Session,
 };
 use crate::{
-    Shared,
+    app::Shared,
     input::Query,
+    operations::providers::{self, ProviderView},
     problem::Problem,
-    routes::providers::{self, ProviderView},
 };
 
 const NEWEST_INCIDENTS: u32 = 5;
@@ -47,16 +47,16 @@ pub(super) async fn overview(
     session: Session,
     Query(Span { period }): Query<Span>,
 ) -> Result<Response, Problem> {
-    let tally = Tally::read(&app.ledger, &session.tenant, period).await?;
+    let tally = app.outcomes(&session.caller.require()?, period).await?;
     let open = Filter { status: Some(IncidentStatus::Open), ..Filter::default() };
-    let open = incidents::list(&app.ledger, &session.tenant, &open, None, NEWEST_INCIDENTS).await?;
-    let Json(providers) = providers::list(State(app.clone()), session.caller()?).await?;
+    let open = app.incidents(&session.caller.require()?, &open, None, NEWEST_INCIDENTS).await?;
+    let providers = providers::list(&app, &session.caller.require()?).await?;
     Ok(render(&Overview {
         frame: Frame::new(&app, session, "overview").await?,
         period,
         chart: Chart::new(&tally.series(None), period),
         rows: with_names(&app, open).await?,
-        providers: providers.items,
+        providers,
     }))
 }
 
@@ -73,9 +73,11 @@ pub(super) async fn providers(
     session: Session,
     Query(Span { period }): Query<Span>,
 ) -> Result<Response, Problem> {
-    let tally = Tally::read(&app.ledger, &session.tenant, period).await?;
-    let Json(page) = providers::list(State(app.clone()), session.caller()?).await?;
-    let providers =
-        page.map(|provider| (Chart::new(&tally.series(Some(&provider.name)), period), provider)).items;
+    let tally = app.outcomes(&session.caller.require()?, period).await?;
+    let providers = providers::list(&app, &session.caller.require()?).await?;
+    let providers = providers
+        .into_iter()
+        .map(|provider| (Chart::new(&tally.series(Some(&provider.name)), period), provider))
+        .collect();
     Ok(render(&Providers { frame: Frame::new(&app, session, "providers").await?, period, providers }))
 }

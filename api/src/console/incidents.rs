@@ -4,24 +4,23 @@ use std::collections::HashMap;
 
 use askama::Template;
 use axum::{
-    Json,
     extract::State,
     response::{Redirect, Response},
 };
 use ledger::{Name, StoreError};
-use projector::incidents::{Incident, Step};
+use projector::incidents::{Incident, IncidentStatus, Step};
 
 use super::{
     forms::{Fields, Filters, Submitted},
     frame::{Frame, label},
-    render,
+    html::render,
     session::Session,
 };
 use crate::{
-    App, Shared,
-    input::{Body, Segment},
+    app::{App, Shared},
+    input::Segment,
+    operations::incidents::{self, IncidentView, Listing, StepNote},
     problem::Problem,
-    routes::incidents::{self, IncidentView, Listing, Remark},
 };
 
 /// An incident, and its connection's name if it has one.
@@ -41,7 +40,7 @@ pub(super) async fn list(
     session: Session,
     Filters(filters, listing): Filters<Listing>,
 ) -> Result<Response, Problem> {
-    let Json(page) = incidents::list(State(app.clone()), session.caller()?, listing).await?;
+    let page = incidents::list(&app, &session.caller.require()?, listing).await?;
     let (frame, rows) = (Frame::new(&app, session, "incidents").await?, with_names(&app, page.items).await?);
     Ok(render(&Queue { frame, filters, rows, next: page.next }))
 }
@@ -75,27 +74,38 @@ impl Detail {
     }
 }
 
-pub(super) async fn show(State(app): Shared, session: Session, id: Segment) -> Result<Response, Problem> {
-    let Json(view) = incidents::show(State(app.clone()), session.caller()?, id).await?;
+pub(super) async fn show(
+    State(app): Shared,
+    session: Session,
+    Segment(id): Segment,
+) -> Result<Response, Problem> {
+    let view = incidents::show(&app, &session.caller.require()?, &id).await?;
     Ok(render(&Detail { frame: Frame::new(&app, session, "incidents").await?, view }))
 }
 
 pub(super) async fn acknowledge(
-    app: Shared,
-    id: Segment,
-    Submitted(session, remark): Submitted<Remark>,
+    State(app): Shared,
+    Segment(id): Segment,
+    form: Submitted<StepNote>,
 ) -> Result<Redirect, Problem> {
-    incidents::acknowledge(app, session.caller()?, id, Body(remark)).await.map(back_to)
+    take_step(&app, &id, IncidentStatus::Acknowledged, form).await
 }
 
 pub(super) async fn resolve(
-    app: Shared,
-    id: Segment,
-    Submitted(session, remark): Submitted<Remark>,
+    State(app): Shared,
+    Segment(id): Segment,
+    form: Submitted<StepNote>,
 ) -> Result<Redirect, Problem> {
-    incidents::resolve(app, session.caller()?, id, Body(remark)).await.map(back_to)
+    take_step(&app, &id, IncidentStatus::Resolved, form).await
 }
 
-fn back_to(Json(view): Json<IncidentView>) -> Redirect {
-    Redirect::to(&format!("/console/incidents/{}", view.incident.id))
+async fn take_step(
+    app: &App,
+    id: &str,
+    to: IncidentStatus,
+    form: Submitted<StepNote>,
+) -> Result<Redirect, Problem> {
+    let Submitted(session, note) = form;
+    let view = incidents::take_step(app, &session.caller.require()?, id, to, note).await?;
+    Ok(Redirect::to(&format!("/console/incidents/{}", view.incident.id)))
 }

@@ -1,6 +1,6 @@
 //! The console: pages drawn on the server, with no script.
 //!
-//! A page calls the API's own handlers as the key that signed in, so both follow the same rules. To add one, write
+//! A page calls the API's `operations` as the key that signed in, so both follow the same rules. To add one, write
 //! a handler that takes a `Session` (or a `Submitted` form, to change something) and a template that extends
 //! `frame.html`, and list it in [`routes`].
 
@@ -9,39 +9,28 @@ mod connections;
 mod forms;
 mod frame;
 mod health;
+mod html;
 mod incidents;
 mod session;
 mod sign_in;
+mod store;
 mod timeline;
 
 use std::sync::Arc;
 
-use askama::Template;
 use axum::{
     Router,
-    body::to_bytes,
-    http::{HeaderName, HeaderValue, StatusCode, header},
+    http::header,
     middleware::map_response,
-    response::{Html, IntoResponse, Redirect, Response},
+    response::Redirect,
     routing::{any, get, post},
 };
-use serde::Deserialize;
 
-use crate::{App, problem::Code};
+use self::html::{HOME, SIGN_IN, finish};
+use crate::{app::App, problem::Code};
 
-const HOME: &str = "/console";
 const STYLE: &str = include_str!("../../templates/console.css");
 const ICON: &str = include_str!("../../templates/icon.svg");
-
-const PRECAUTIONS: [(HeaderName, &str); 3] = [
-    (
-        header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    ),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    // With `no-referrer`, a browser would not say where our own forms come from.
-    (header::REFERRER_POLICY, "same-origin"),
-];
 
 pub(crate) fn routes() -> Router<Arc<App>> {
     Router::new()
@@ -56,7 +45,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/console/incidents/{id}", get(incidents::show))
         .route("/console/incidents/{id}/acknowledge", post(incidents::acknowledge))
         .route("/console/incidents/{id}/resolve", post(incidents::resolve))
-        .route("/console/sign-in", get(sign_in::form).post(sign_in::submit))
+        .route(SIGN_IN, get(sign_in::form).post(sign_in::submit))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/tenant", post(sign_in::choose_tenant))
         .route("/console/console.css", get(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
@@ -66,28 +55,4 @@ pub(crate) fn routes() -> Router<Arc<App>> {
             Code::MethodNotAllowed.because("This address cannot be used so.")
         })
         .layer(map_response(finish))
-}
-
-fn render(page: &impl Template) -> Response {
-    page.render().map(Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
-}
-
-/// One of the API's problem documents.
-#[derive(Deserialize, Template)]
-#[template(path = "problem.html")]
-struct ProblemPage {
-    title: String,
-    detail: String,
-}
-
-/// Shows a problem as a page, wherever it arose, and adds the precautions.
-async fn finish(mut response: Response) -> Response {
-    if response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json") {
-        let status = response.status();
-        let document = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
-        let page = serde_json::from_slice::<ProblemPage>(&document).map(|page| render(&page));
-        response = (status, page.unwrap_or_default()).into_response();
-    }
-    response.headers_mut().extend(PRECAUTIONS.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
 }

@@ -4,15 +4,18 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::FromRequestParts,
-    http::{HeaderMap, Method, request::Parts},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, Method, Uri, request::Parts},
+    response::{IntoResponse, Redirect, Response},
 };
-use ledger::{Actor, ApiKey, Fingerprint, Role, Sql, StoreError, Tenant, Token};
+use ledger::{Actor, Fingerprint, StoreError, Tenant, Token};
 
-use super::sign_in;
+use super::{
+    html::{HOME, SIGN_IN},
+    store,
+};
 use crate::{
-    App,
-    auth::Caller,
+    access::{Caller, May, UseConsole, recheck},
+    app::App,
     input::cookies,
     problem::{Code, Problem},
 };
@@ -21,75 +24,43 @@ pub(super) const SESSION_COOKIE: &str = "token_ledger_session";
 /// The console's `Token-Ledger-Tenant` header: it counts only for the server's admin key.
 pub(super) const TENANT_COOKIE: &str = "token_ledger_tenant";
 pub(super) const LIFETIME: Duration = Duration::from_secs(8 * 3600);
-/// Past this, a sign-in ends that key's oldest session.
-const MAX_SESSIONS_PER_KEY: i64 = 100;
 
 pub(super) struct Session {
-    pub tenant: Tenant,
-    pub role: Role,
-    pub actor: Actor,
+    pub caller: Caller,
     /// What this session's forms carry, and no other site can know.
     pub csrf: Fingerprint,
-    row: Fingerprint,
+    id: Fingerprint,
 }
 
 impl Session {
     /// Gives the cookie's value.
-    pub async fn begin(app: &App, actor: Actor) -> Result<String, StoreError> {
+    pub async fn begin(app: &App, caller: &May<UseConsole>) -> Result<String, StoreError> {
+        let actor = caller.actor();
         let value = format!("{actor}.{}", Token::random().expose());
-        let (database, now) = (app.ledger.database(), app.ledger.now());
-        let make_room = Sql::new(
-            "DELETE FROM console_sessions WHERE expires_ms <= ? OR actor = ? AND fingerprint NOT IN
-             (SELECT fingerprint FROM console_sessions WHERE actor = ? ORDER BY expires_ms DESC LIMIT ?)",
-        );
-        let key = actor.to_string();
-        database.write(make_room.bind(now).bind(&*key).bind(&*key).bind(MAX_SESSIONS_PER_KEY - 1)).await?;
-        let row = [derive(app, "row", actor, &value).0.into(), key.into(), (now + LIFETIME).into()];
-        database.write(Sql::new("INSERT INTO console_sessions").values([row])).await?;
+        store::insert(&app.ledger, derive(app, "row", actor, &value), actor, app.ledger.now() + LIFETIME)
+            .await?;
         Ok(value)
     }
 
     pub async fn end(self, app: &App) -> Result<(), StoreError> {
-        let sql = Sql::new("DELETE FROM console_sessions WHERE fingerprint = ?").bind(self.row.0);
-        app.ledger.database().write(sql).await.map(drop)
+        store::delete(&app.ledger, self.id).await
     }
 
-    /// The key that signed in, as the caller of a route of the API.
-    pub fn caller<const SERVICES: bool, const AUDITORS: bool>(
-        &self,
-    ) -> Result<Caller<SERVICES, AUDITORS>, Problem> {
-        if self.role == Role::Auditor && !AUDITORS {
-            return Err(Code::Forbidden.because("An auditor key may not do this. Sign in with an admin key."));
-        }
-        Ok(Caller { tenant: self.tenant.clone(), role: self.role, actor: self.actor })
-    }
-
-    /// Asks after the key each time, so that a session ends with it.
+    /// Checks the key each time, so that a session ends with it.
     async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Self>, StoreError> {
         let Some(value) = cookies(headers, SESSION_COOKIE).next() else { return Ok(None) };
         let Some(actor) = value.split('.').next().and_then(|actor| actor.parse().ok()) else {
             return Ok(None);
         };
-        let (row, now) = (derive(app, "row", actor, value), app.ledger.now());
-        let live = Sql::new("SELECT 1 FROM console_sessions WHERE fingerprint = ? AND expires_ms > ?");
-        if app.ledger.database().fetch_optional(live.bind(row.0).bind(now)).await?.is_none() {
+        let id = derive(app, "row", actor, value);
+        if !store::is_live(&app.ledger, id).await? {
             return Ok(None);
         }
         app.ledger.catch_up().await?;
-        let access = match actor {
-            Actor::Admin => {
-                let chosen = cookies(headers, TENANT_COOKIE).next().and_then(|tenant| tenant.parse().ok());
-                Some((chosen.unwrap_or_default(), Role::Admin))
-            }
-            Actor::Key(id) => {
-                let key = app.ledger.get::<ApiKey>(id).await?;
-                let key = key.filter(|key| key.state.expired_at(now).is_none());
-                key.and_then(|key| Some((key.tenant.clone(), key.state.role?)))
-            }
-            Actor::System | Actor::Operator => None,
-        };
-        let csrf = derive(app, "csrf", actor, value);
-        Ok(access.map(|(tenant, role)| Self { tenant, role, actor, csrf, row }))
+        let Some(caller) = recheck(&app.ledger, actor).await? else { return Ok(None) };
+        let chosen = cookies(headers, TENANT_COOKIE).next().and_then(|tenant| tenant.parse().ok());
+        let caller = caller.acting_for(chosen).unwrap_or(caller);
+        Ok(Some(Self { caller, csrf: derive(app, "csrf", actor, value), id }))
     }
 }
 
@@ -103,10 +74,16 @@ impl FromRequestParts<Arc<App>> for Session {
                 let detail = "You are no longer signed in, so nothing was changed. Sign in and repeat it.";
                 Err(Code::Unauthorized.because(detail).into_response())
             }
-            Ok(None) => Err(sign_in::on_the_way_to(&parts.uri).into_response()),
+            Ok(None) => Err(sign_in_then(&parts.uri).into_response()),
             Err(error) => Err(Problem::from(error).into_response()),
         }
     }
+}
+
+fn sign_in_then(page: &Uri) -> Redirect {
+    let page = page.path_and_query().map_or(HOME, |page| page.as_str());
+    let next: String = form_urlencoded::byte_serialize(page.as_bytes()).collect();
+    Redirect::to(&format!("{SIGN_IN}?next={next}"))
 }
 
 /// The server's admin key cannot be removed, only changed. It is part of this so that a change ends its sessions.

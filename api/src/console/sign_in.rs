@@ -8,34 +8,26 @@ use axum::{
     http::{HeaderMap, HeaderName, StatusCode, Uri, header},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
-use ledger::{Role, Tenant};
+use ledger::Tenant;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    HOME,
     forms::{Fields, Submitted},
-    render,
+    html::{HOME, SIGN_IN, render},
     session::{LIFETIME, SESSION_COOKIE, Session, TENANT_COOKIE},
 };
 use crate::{
-    App, Shared,
-    auth::{AnyRole, Auditor},
+    access::authenticate,
+    app::{App, Shared},
     input::header_text,
     problem::{Code, Problem},
 };
-
-const PATH: &str = "/console/sign-in";
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignIn<'a> {
     next: &'a str,
     refusal: Option<&'a str>,
-}
-
-pub(super) fn on_the_way_to(page: &Uri) -> Redirect {
-    let page = page.path_and_query().map_or(HOME, |page| page.as_str());
-    Redirect::to(&format!("{PATH}{}", Fields::default().link("next", page)))
 }
 
 pub(super) async fn form(uri: Uri) -> Response {
@@ -49,22 +41,20 @@ pub(super) async fn submit(
 ) -> Result<Response, Problem> {
     let next = form.get("next");
     let refuse =
-        |status: StatusCode, why| Ok((status, render(&SignIn { next, refusal: Some(why) })).into_response());
-    match AnyRole::authenticate(&app, form.get("key").trim(), None).await {
-        Ok(caller) if caller.role == Role::Service => {
-            refuse(StatusCode::FORBIDDEN, "A service key cannot sign in. Use an admin or auditor key.")
-        }
-        Ok(caller) => {
-            let session = Session::begin(&app, caller.actor).await?;
-            let cookies = [
-                set_cookie(&app, &headers, SESSION_COOKIE, &session, LIFETIME),
-                set_cookie(&app, &headers, TENANT_COOKIE, "", Duration::ZERO),
-            ];
-            Ok((AppendHeaders(cookies), Redirect::to(own_page(next))).into_response())
-        }
-        Err(problem) if problem.code == Code::Unauthorized => refuse(StatusCode::FORBIDDEN, &problem.detail),
-        Err(problem) => Err(problem),
-    }
+        |why| Ok((StatusCode::FORBIDDEN, render(&SignIn { next, refusal: Some(why) })).into_response());
+    let caller = match authenticate(&app, form.get("key").trim()).await {
+        Err(problem) if problem.code == Code::Unauthorized => return refuse(&problem.detail),
+        caller => caller?,
+    };
+    let Ok(caller) = caller.require() else {
+        return refuse("A service key cannot sign in. Use an admin or auditor key.");
+    };
+    let session = Session::begin(&app, &caller).await?;
+    let cookies = [
+        set_cookie(&app, &headers, SESSION_COOKIE, &session, LIFETIME),
+        set_cookie(&app, &headers, TENANT_COOKIE, "", Duration::ZERO),
+    ];
+    Ok((AppendHeaders(cookies), Redirect::to(own_page(next))).into_response())
 }
 
 pub(super) async fn sign_out(
@@ -73,7 +63,8 @@ pub(super) async fn sign_out(
     Submitted(session, _): Submitted<IgnoredAny>,
 ) -> Result<Response, Problem> {
     session.end(&app).await?;
-    Ok(([set_cookie(&app, &headers, SESSION_COOKIE, "", Duration::ZERO)], Redirect::to(PATH)).into_response())
+    Ok(([set_cookie(&app, &headers, SESSION_COOKIE, "", Duration::ZERO)], Redirect::to(SIGN_IN))
+        .into_response())
 }
 
 #[derive(Deserialize)]
@@ -87,10 +78,9 @@ pub(super) async fn choose_tenant(
     headers: HeaderMap,
     Submitted(session, choice): Submitted<Choice>,
 ) -> Result<Response, Problem> {
-    let caller: Auditor = session.caller()?;
-    let tenant = caller.tenant_or(Some(choice.tenant))?;
-    Ok(([set_cookie(&app, &headers, TENANT_COOKIE, tenant.as_str(), LIFETIME)], Redirect::to(HOME))
-        .into_response())
+    let caller = session.caller.acting_for(Some(choice.tenant))?;
+    let cookie = set_cookie(&app, &headers, TENANT_COOKIE, caller.tenant().as_str(), LIFETIME);
+    Ok(([cookie], Redirect::to(HOME)).into_response())
 }
 
 /// A link to the sign-in page can name any place to go on to.

@@ -11,12 +11,13 @@ use utoipa::ToSchema;
 
 use super::{
     authorizations::{MAX_FIELD_BYTES, precondition},
-    connections::{ConnectionView, tagged},
+    connections::view_with_etag,
 };
 use crate::{
-    Shared,
-    auth::Service,
+    access::{ChangeConnections, May},
+    app::Shared,
     input::{Body, Segment, object},
+    operations::connections::ConnectionView,
     problem::{Problem, invalid},
 };
 
@@ -96,13 +97,13 @@ fn within_limit<T: Serialize>(field: &str, value: T) -> Result<T, Problem> {
     params(("If-Match" = Option<String>, Header)), responses((status = 200, body = ConnectionView)))]
 pub(super) async fn patch(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<ChangeConnections>,
+    Segment(target): Segment,
     headers: HeaderMap,
     Body(patch): Body<Patch>,
 ) -> Result<Response, Problem> {
-    let (record, precondition) = (app.connection(&caller.tenant, &target).await?, precondition(&headers)?);
+    let (record, precondition) = (app.connection(&caller, &target).await?, precondition(&headers)?);
     let amended =
-        app.refresher.amend(record, |record| patch.applied_to(record), &precondition, caller.actor).await?;
-    tagged(&app, &amended, caller.role).await
+        app.refresher.amend(record, |record| patch.applied_to(record), &precondition, caller.actor()).await?;
+    view_with_etag(&app, &caller, &amended).await
 }

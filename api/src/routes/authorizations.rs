@@ -13,11 +13,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::connections::{ConnectionView, tagged};
+use super::connections::view_with_etag;
 use crate::{
-    Shared,
-    auth::Service,
+    access::{ChangeConnections, May},
+    app::Shared,
     input::{Body, Segment, header_text, object},
+    operations::connections::ConnectionView,
     problem::{Problem, invalid},
 };
 
@@ -213,25 +214,25 @@ pub(super) fn precondition(headers: &HeaderMap) -> Result<Precondition, Problem>
     responses((status = 201, body = ConnectionView), (status = 200, body = ConnectionView)))]
 pub(super) async fn put(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<ChangeConnections>,
+    Segment(target): Segment,
     headers: HeaderMap,
     Body(authorization): Body<Authorization>,
 ) -> Result<Response, Problem> {
-    let name = app.name_to_authorize(&caller.tenant, &target).await?;
+    let name = app.name_to_authorize(&caller, &target).await?;
     let offer = authorization.into_offer(app.ledger.now())?;
     let connected =
-        app.refresher.connect(&caller.tenant, &name, &offer, &precondition(&headers)?, caller.actor).await;
+        app.refresher.connect(caller.tenant(), &name, &offer, &precondition(&headers)?, caller.actor()).await;
     if let Err(Refusal::Store(StoreError::Damaged(_))) = connected
-        && let Ok(record) = app.inspect(&caller.tenant, &target).await
+        && let Ok(record) = app.inspect(&caller, &target).await
         && record.is_damaged()
     {
         return Err(Refusal::Damaged(record.id).into());
     }
     Ok(match connected? {
         Connected::Created(record) => {
-            (StatusCode::CREATED, tagged(&app, &record, caller.role).await?).into_response()
+            (StatusCode::CREATED, view_with_etag(&app, &caller, &record).await?).into_response()
         }
-        Connected::Existing(record) => tagged(&app, &record, caller.role).await?,
+        Connected::Existing(record) => view_with_etag(&app, &caller, &record).await?,
     })
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Shared,
-    auth::Auditor,
+    access::{May, ReadHistory},
+    app::Shared,
     input::{Query, Segment},
     page::{Limit, Page, cursor},
     problem::Problem,
@@ -67,11 +67,11 @@ pub(super) struct Range {
     responses((status = 200, body = Page<EventView>)))]
 pub(super) async fn of_connection(
     State(app): Shared,
-    caller: Auditor,
-    target: Segment,
+    caller: May<ReadHistory>,
+    Segment(target): Segment,
     Query(range): Query<Range>,
 ) -> Result<Json<Page<EventView>>, Problem> {
-    let record = app.connection_or_erased(&caller.tenant, &target).await?;
+    let record = app.connection_or_erased(&caller, &target).await?;
     let after = cursor(range.cursor.as_deref())?.map(Version).or(range.after).unwrap_or_default();
     let events = app.ledger.history(record.id.into(), after, range.limit.and_one_more()).await?;
     let Page { items, next } = range.limit.page(events, |last| last.version);

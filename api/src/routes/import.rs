@@ -15,12 +15,12 @@ use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Routes, authorizations::Authorization};
+use super::authorizations::Authorization;
 use crate::{
-    App, Shared,
-    auth::Service,
+    access::{Caller, ChangeConnections, May},
+    app::{App, Routes, Shared},
     input::{Body, part},
-    page::{Limit, cursor},
+    page::cursor,
     problem::{Code, Problem, invalid},
 };
 
@@ -106,13 +106,15 @@ impl ImportReport {
     }
 }
 
-fn arrival(item: &RawValue, caller: &Service, now: Timestamp) -> Result<Arrival, Problem> {
+fn arrival(item: &RawValue, caller: &Caller, now: Timestamp) -> Result<Arrival, Problem> {
     let mut fields: BTreeMap<String, &RawValue> =
         serde_json::from_str(item.get()).map_err(|_| invalid("A field's name is not valid Unicode."))?;
     let Address { name, tenant } =
         part(["name", "tenant"].into_iter().filter_map(|field| fields.remove_entry(field)))?;
     let offer = part::<Authorization>(fields)?.into_offer(now)?;
-    Ok(Arrival { tenant: caller.tenant_or(tenant)?, name, offer })
+    let caller = caller.acting_for(tenant)?;
+    caller.check_name(&name)?;
+    Ok(Arrival { tenant: caller.tenant().clone(), name, offer })
 }
 
 /// Create up to 1000 connections
@@ -123,15 +125,19 @@ fn arrival(item: &RawValue, caller: &Service, now: Timestamp) -> Result<Arrival,
 async fn import(
     State(app): Shared,
     Extension(room): Extension<Arc<Semaphore>>,
-    caller: Service,
+    caller: May<ChangeConnections>,
     Body(batch): Body<ImportBatch>,
 ) -> Result<Json<ImportReport>, Problem> {
     let bytes: usize = batch.items.iter().map(|item| item.get().len()).sum();
     let _room = room.acquire_many(bytes.min(WORKING_BYTES) as u32).await;
-    app.sideline.run(take_in(app.clone(), caller, batch)).await.map(Json)
+    app.worker.run(store_batch(app.clone(), caller, batch)).await.map(Json)
 }
 
-async fn take_in(app: Arc<App>, caller: Service, batch: ImportBatch) -> Result<ImportReport, Problem> {
+async fn store_batch(
+    app: Arc<App>,
+    caller: May<ChangeConnections>,
+    batch: ImportBatch,
+) -> Result<ImportReport, Problem> {
     let ImportBatch { items, dry_run, update_standby } = batch;
     let (mut report, now) = (ImportReport::default(), app.ledger.now());
     let (mut indexes, mut arrivals) = (Vec::new(), Vec::with_capacity(items.len()));
@@ -145,7 +151,7 @@ async fn take_in(app: Arc<App>, caller: Service, batch: ImportBatch) -> Result<I
         }
     }
     let outcomes =
-        app.refresher.import(arrivals, ImportMode { dry_run, update_standby }, caller.actor).await?;
+        app.refresher.import(arrivals, ImportMode { dry_run, update_standby }, caller.actor()).await?;
     for (index, outcome) in indexes.into_iter().zip(outcomes) {
         match outcome {
             Ok(Imported::Created) => report.created += 1,
@@ -202,18 +208,14 @@ struct ActivationReport {
     responses((status = 200, body = ActivationReport)))]
 async fn activate(
     State(app): Shared,
-    caller: Service,
+    caller: May<ChangeConnections>,
     Body(activation): Body<Activation>,
 ) -> Result<Json<ActivationReport>, Problem> {
     let Activation { all, provider, owner, handed_over, dry_run, cursor: after } = activation;
     if !all && provider.is_none() && owner.is_none() {
         return Err(invalid("Say which connections: give `provider`, `owner` or `all`."));
     }
-    // Not from the view, which can still be behind a large import and would then leave some out.
-    let after = cursor(after.as_deref())?;
-    let records = app.ledger.named_after(&caller.tenant, after.as_ref(), Limit::MOST.and_one_more()).await?;
-    let mut page =
-        Limit::MOST.page(records, |last| last.name.as_ref().map(Name::to_string).unwrap_or_default());
+    let mut page = app.all_connections(&caller, cursor(after.as_deref())?).await?;
     page.items.retain(|record @ Record { state, .. }| {
         !record.is_damaged()
             && state.status() == Status::Standby
@@ -226,7 +228,7 @@ async fn activate(
     } else {
         let records = page.items.into_iter().map(Arc::new);
         let activated =
-            try_join_all(records.map(|record| app.refresher.activate_in_bulk(record, caller.actor)));
+            try_join_all(records.map(|record| app.refresher.activate_in_bulk(record, caller.actor())));
         activated.await?.into_iter().flatten().count()
     };
     Ok(Json(ActivationReport { activated, skipped, next: page.next }))

@@ -12,18 +12,18 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use headers::{Authorization, HeaderMapExt, authorization::Basic};
-use ledger::{Actor, Cause, Needs, Role, words};
+use ledger::{Actor, Cause, Needs, words};
 use refresher::decide::SHORTEST_HOLD;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Routes, tokens::access_token};
+use super::tokens::access_token;
 use crate::{
-    App, Shared,
-    auth::Service,
-    input::{Segment, body_bytes},
+    access::{GetTokens, May, authenticate},
+    app::{App, Routes, Shared},
+    input::body_bytes,
     problem::{Code, Problem, invalid},
 };
 
@@ -86,18 +86,17 @@ impl RefreshGrant {
         Ok(Self { grant_type, refresh_token, client_id, client_secret })
     }
 
-    async fn caller(&self, app: &App) -> Result<Service, OAuthError> {
+    async fn caller(&self, app: &App) -> Result<May<GetTokens>, OAuthError> {
         let unknown = || {
             ErrorCode::InvalidClient
                 .because("Send an API key's id as client_id, and the key as client_secret.")
         };
         let (id, key) = self.client_id.as_ref().zip(self.client_secret.as_ref()).ok_or_else(unknown)?;
-        let caller = Service::authenticate(app, key, None).await?;
-        match caller.role {
-            _ if id.parse().ok().map(Actor::Key) != Some(caller.actor) => Err(unknown()),
-            Role::Auditor => Err(ErrorCode::UnauthorizedClient.because("An auditor key gets no tokens.")),
-            _ => Ok(caller),
+        let caller = authenticate(app, key).await?;
+        if id.parse().ok().map(Actor::Key) != Some(caller.actor()) {
+            return Err(unknown());
         }
+        caller.require().map_err(|refusal| ErrorCode::UnauthorizedClient.because(refusal.detail))
     }
 }
 
@@ -134,12 +133,12 @@ struct OAuthToken<'a> {
 async fn token(State(app): Shared, headers: HeaderMap, request: Request) -> Result<Response, OAuthError> {
     let grant = RefreshGrant::read(&headers, &body_bytes(request).await?)?;
     let caller = grant.caller(&app).await?;
-    let record = app.connection(&caller.tenant, &Segment(grant.refresh_token.clone())).await?;
+    let record = app.connection(&caller, &grant.refresh_token).await?;
     if record.state.tokens.bound {
         return Err(invalid("This token needs DPoP proofs. Use POST /v1/connections/{name}/proof.").into());
     }
     let id = record.id;
-    let served = app.refresher.token_for_library(record, caller.actor, app.caller_wait).await;
+    let served = app.refresher.token_for_library(record, caller.actor(), app.caller_wait).await;
     let record = app.explained(id, served).await?;
 
     let (tokens, use_until) = (&record.state.tokens, app.refresher.situation(&record.state).use_until());

@@ -15,7 +15,7 @@ use utoipa::{
     },
 };
 
-use crate::{App, auth::TENANT_HEADER, page::Limit, problem::Problem};
+use crate::{access::TENANT_HEADER, app::App, page::Limit, problem::Problem};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -35,8 +35,8 @@ pub(super) fn route(mut document: openapi::OpenApi) -> MethodRouter<Arc<App>> {
     let problem = Content::new(Some(Ref::from_schema_name("Problem")));
     let problem =
         ResponseBuilder::new().description("A problem").content("application/problem+json", problem).build();
-    let text = |name: &str, place, required, description: &str| {
-        let parameter = ParameterBuilder::new().name(name).parameter_in(place).required(required);
+    let text = |name: &str, location, required, description: &str| {
+        let parameter = ParameterBuilder::new().name(name).parameter_in(location).required(required);
         parameter
             .description(Some(description))
             .schema(Some(ObjectBuilder::new().schema_type(Type::String)))

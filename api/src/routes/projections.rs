@@ -1,22 +1,22 @@
 //! How far the projections have come, and making one again. They span all tenants.
 
 use axum::{Json, extract::State, http::StatusCode};
-use ledger::{Actor, Position};
+use ledger::Position;
 use projector::{Progress, ProjectionName};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::{
-    Shared,
-    auth::Admin,
+    access::{Caller, ManageProjections, May},
+    app::{Routes, Shared},
     input::{Body, Segment},
     page::Page,
     problem::{Code, Problem, invalid},
 };
 
-pub(super) fn routes() -> super::Routes {
-    super::Routes::new().routes(routes!(list)).routes(routes!(rebuild))
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list)).routes(routes!(rebuild))
 }
 
 /// List the projections and their progress
@@ -24,8 +24,11 @@ pub(super) fn routes() -> super::Routes {
 /// For the server's admin key only.
 #[utoipa::path(get, path = "/v1/projections", operation_id = "list_projections",
     responses((status = 200, body = Page<Progress>)))]
-pub(super) async fn list(State(app): Shared, caller: Admin) -> Result<Json<Page<Progress>>, Problem> {
-    require_operator(&caller)?;
+pub(super) async fn list(
+    State(app): Shared,
+    caller: May<ManageProjections>,
+) -> Result<Json<Page<Progress>>, Problem> {
+    require_server_admin(&caller)?;
     Ok(Json(Page { items: app.projector.progress().await?, next: None }))
 }
 
@@ -43,11 +46,11 @@ pub(super) struct Rebuild {
     params(("name" = ProjectionName, Path)), request_body = Rebuild, responses((status = 202)))]
 pub(super) async fn rebuild(
     State(app): Shared,
-    caller: Admin,
+    caller: May<ManageProjections>,
     name: Segment,
     Body(Rebuild { after }): Body<Rebuild>,
 ) -> Result<StatusCode, Problem> {
-    require_operator(&caller)?;
+    require_server_admin(&caller)?;
     let name: ProjectionName = name
         .0
         .parse()
@@ -71,9 +74,7 @@ pub(super) async fn rebuild(
     Ok(StatusCode::ACCEPTED)
 }
 
-fn require_operator(caller: &Admin) -> Result<(), Problem> {
-    match caller.actor {
-        Actor::Admin => Ok(()),
-        _ => Err(Code::Forbidden.because("Projections span all tenants. Use the server's admin key.")),
-    }
+fn require_server_admin(caller: &Caller) -> Result<(), Problem> {
+    let refusal = || Code::Forbidden.because("Projections span all tenants. Use the server's admin key.");
+    caller.spans_tenants().then_some(()).ok_or_else(refusal)
 }

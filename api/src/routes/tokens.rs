@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    App, Shared,
-    auth::Service,
+    access::{GetTokens, May},
+    app::{App, Shared},
     input::{Body, Query, Segment},
     problem::Problem,
 };
@@ -93,14 +93,14 @@ pub(super) struct Freshness {
     responses((status = 200, body = AccessToken)))]
 pub(super) async fn token(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<GetTokens>,
+    Segment(target): Segment,
     Query(Freshness { min_ttl }): Query<Freshness>,
 ) -> Result<Response, Problem> {
-    let record = app.connection(&caller.tenant, &target).await?;
+    let record = app.connection(&caller, &target).await?;
     let id = record.id;
     let served =
-        app.refresher.token(record, Duration::from_secs(min_ttl), caller.actor, app.caller_wait).await;
+        app.refresher.token(record, Duration::from_secs(min_ttl), caller.actor(), app.caller_wait).await;
     reveal(&app, &app.explained(id, served).await?)
 }
 
@@ -116,13 +116,13 @@ pub(super) struct Rejection {
     request_body = Option<Rejection>, responses((status = 200, body = AccessToken)))]
 pub(super) async fn refresh(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<GetTokens>,
+    Segment(target): Segment,
     Body(Rejection { generation }): Body<Rejection>,
 ) -> Result<Response, Problem> {
-    let record = app.connection(&caller.tenant, &target).await?;
+    let record = app.connection(&caller, &target).await?;
     let id = record.id;
-    let served = app.refresher.refresh(record, generation, caller.actor, app.caller_wait).await;
+    let served = app.refresher.refresh(record, generation, caller.actor(), app.caller_wait).await;
     reveal(&app, &app.explained(id, served).await?)
 }
 
@@ -150,13 +150,13 @@ struct Proof<'a> {
     request_body = ProofRequest, responses((status = 200, body = Proof)))]
 pub(super) async fn proof(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<GetTokens>,
+    Segment(target): Segment,
     Body(request): Body<ProofRequest>,
 ) -> Result<Response, Problem> {
-    let record = app.connection(&caller.tenant, &target).await?;
+    let record = app.connection(&caller, &target).await?;
     let id = record.id;
-    let served = app.refresher.token(record, Duration::ZERO, caller.actor, app.caller_wait).await;
+    let served = app.refresher.token(record, Duration::ZERO, caller.actor(), app.caller_wait).await;
     let record = app.explained(id, served).await?;
     let proof = Refresher::proof(&record, &request.method, &request.url, request.nonce.as_deref())?;
     Ok(Json(Proof { proof, access_token: access_token(&record)?, generation: record.state.generation })

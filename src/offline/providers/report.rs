@@ -26,7 +26,7 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     pub fn print(&self, output: Output) -> Result<()> {
-        if output.json { output.sheet(&self.json()) } else { line(self.toml().join("\n")) }
+        if output.json { output.details(&self.json()) } else { line(self.toml().join("\n")) }
     }
 
     fn json(&self) -> Value {

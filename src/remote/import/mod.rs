@@ -163,7 +163,7 @@ impl Tally {
     fn print(&self, output: Output) -> Result<()> {
         let Self { created, updated, unchanged, failed, .. } = self;
         if output.json {
-            return output.sheet(&json!(self));
+            return output.details(&json!(self));
         }
         let lead = if self.dry_run { "Dry run, so nothing was stored: " } else { "" };
         line(format!("{lead}{created} created, {updated} updated, {unchanged} unchanged, {failed} failed"))

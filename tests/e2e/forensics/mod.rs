@@ -1,10 +1,10 @@
 //! An analyst's work: replaying a connection, searching the ledger, tracing a token and cutting it off.
 
+mod details;
 mod expiring_keys;
 mod long_history;
 mod replay;
 mod search;
-mod sheet;
 mod trace;
 
 use serde_json::{Value, json};

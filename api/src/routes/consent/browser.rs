@@ -17,7 +17,7 @@ use url::Url;
 
 use super::pages::{Context, Page, redirect};
 use crate::{
-    App, Shared,
+    app::{App, Shared},
     input::{Segment, all_cookies, cookies},
 };
 
@@ -25,7 +25,7 @@ use crate::{
 const COOKIE_OUTLIVES_LINK_BY: Duration = Duration::from_mins(15);
 const COOKIE_PREFIX: &str = "consent-";
 /// How many of a browser's links are looked at, for a refusal that names none.
-const MOST_LINKS: usize = 8;
+const MAX_LINKS: usize = 8;
 
 pub(super) async fn open(State(app): Shared, secret: Segment, headers: HeaderMap) -> Response {
     let sent_on = async {
@@ -97,7 +97,7 @@ async fn take_stateless_refusal(
 ) -> Result<Response, Page> {
     let ids = all_cookies(headers).filter_map(|(name, _)| name.split_once(COOKIE_PREFIX)?.1.parse().ok());
     // A browser sends its oldest cookies first.
-    for id in ids.collect::<Vec<_>>().into_iter().rev().take(MOST_LINKS) {
+    for id in ids.collect::<Vec<_>>().into_iter().rev().take(MAX_LINKS) {
         let link = app.refresher.link(id).await.map_err(Refusal::from)?;
         let link = link
             .filter(|link| link.terms.provider == *callback.provider() && link.is_usable(app.ledger.now()));

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    App, Shared,
-    auth::Service,
+    access::{ChangeConnections, May},
+    app::{App, Shared},
     input::{Body, Segment},
-    problem::{Code, Problem, invalid},
+    problem::{Problem, invalid},
     routes::authorizations::Scopes,
 };
 
@@ -118,12 +118,12 @@ impl LinkView {
     responses((status = 201, body = LinkView)))]
 pub(super) async fn create(
     State(app): Shared,
-    caller: Service,
-    target: Segment,
+    caller: May<ChangeConnections>,
+    Segment(target): Segment,
     Body(request): Body<LinkRequest>,
 ) -> Result<(StatusCode, Json<LinkView>), Problem> {
-    let name = app.name_to_authorize(&caller.tenant, &target).await?;
-    let existing = app.ledger.find(&caller.tenant, &name).await?;
+    let name = app.name_to_authorize(&caller, &target).await?;
+    let existing = app.named(&caller, &name).await?;
     let provider = (request.provider.or_else(|| Some(existing.as_ref()?.state.provider.clone())))
         .ok_or_else(|| invalid("provider: a new connection needs one, named as in the server's config"))?;
     let is_for_new_name = existing.is_none();
@@ -157,13 +157,13 @@ pub(super) async fn create(
         return_url: request.return_url.map(|url| settings.return_url(&url)).transpose()?,
         provider,
         expires_at: app.ledger.now() + Duration::from_secs(lifetime_s),
-        by: caller.actor,
+        by: caller.actor(),
         allow_account_change: request.allow_account_change,
         labels: request.labels,
         is_for_new_name,
     };
     check(&terms)?;
-    let (link, secret) = app.refresher.make_link(&caller.tenant, terms).await?;
+    let (link, secret) = app.refresher.make_link(caller.tenant(), terms).await?;
     let url = settings.url(["connect", secret.expose()])?;
     Ok((StatusCode::CREATED, Json(LinkView { url: Some(url.into()), ..LinkView::new(&app, link).await? })))
 }
@@ -184,10 +184,10 @@ fn check(terms: &Terms) -> Result<(), Problem> {
 #[utoipa::path(get, path = "/v1/links/{id}", operation_id = "get_link", responses((status = 200, body = LinkView)))]
 pub(super) async fn show(
     State(app): Shared,
-    caller: Service,
-    id: Segment,
+    caller: May<ChangeConnections>,
+    Segment(id): Segment,
 ) -> Result<Json<LinkView>, Problem> {
-    Ok(Json(LinkView::new(&app, find(&app, &caller, &id).await?).await?))
+    Ok(Json(LinkView::new(&app, app.link(&caller, &id).await?).await?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -208,18 +208,10 @@ pub(super) struct Confirmation {
     responses((status = 200, body = LinkView)))]
 pub(super) async fn confirm(
     State(app): Shared,
-    caller: Service,
-    id: Segment,
+    caller: May<ChangeConnections>,
+    Segment(id): Segment,
     Body(Confirmation { code, name }): Body<Confirmation>,
 ) -> Result<Json<LinkView>, Problem> {
-    let link = app.refresher.confirm_link(find(&app, &caller, &id).await?, code.expose(), &name).await?;
+    let link = app.refresher.confirm_link(app.link(&caller, &id).await?, code.expose(), &name).await?;
     Ok(Json(LinkView::new(&app, link).await?))
-}
-
-async fn find(app: &App, caller: &Service, id: &Segment) -> Result<Link, Problem> {
-    let unknown = || {
-        Code::NotFound.because("There is no such link. It has expired, or its connection was authorized, revoked or deleted since. Make a new one.")
-    };
-    let link = app.refresher.link(id.0.parse().map_err(|_| unknown())?).await?;
-    link.filter(|link| link.tenant == caller.tenant).ok_or_else(unknown)
 }

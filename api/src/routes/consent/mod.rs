@@ -3,15 +3,14 @@
 mod browser;
 mod links;
 mod pages;
-mod settings;
 
 use axum::routing::get;
 use utoipa_axum::routes;
 
-pub use self::settings::{Application, ConsentSettings};
+use crate::app::Routes;
 
-pub(super) fn routes() -> super::Routes {
-    super::Routes::new()
+pub(super) fn routes() -> Routes {
+    Routes::new()
         .routes(routes!(links::create))
         .routes(routes!(links::show))
         .routes(routes!(links::confirm))

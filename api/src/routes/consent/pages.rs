@@ -8,7 +8,7 @@ use axum::{
 use refresher::{Refusal, consent::ConsentFailure};
 use url::Url;
 
-use super::Application;
+use crate::consent_settings::Application;
 
 /// The address holds a link's secret or a code, so it is never passed on.
 const HEADERS: [(HeaderName, &str); 3] = [

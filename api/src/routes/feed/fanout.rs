@@ -7,13 +7,13 @@ use parking_lot::Mutex;
 use projector::feed::{Message, Selection, Topic};
 use tokio::{sync::broadcast, time::sleep};
 
-use super::named_page;
+use super::read::named_page;
 
 const PAGE_EVENTS: u32 = 500;
 /// A stream that is more batches behind than this reads for itself.
 const BACKLOG_BATCHES: usize = 16;
 /// Between reads at the head, so that a busy ledger is read in batches.
-pub(super) const REST: Duration = Duration::from_millis(20);
+pub(super) const READ_INTERVAL: Duration = Duration::from_millis(20);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 /// One tenant's messages since its previous batch, each with its JSON.
@@ -77,12 +77,12 @@ impl Fanout {
             let head = *heads.borrow_and_update();
             let Some(after) = self.position_if_wanted().filter(|position| *position < head) else {
                 let _ = heads.changed().await;
-                sleep(REST).await;
+                sleep(READ_INTERVAL).await;
                 continue;
             };
             match self.read(after).await {
                 Ok(through) if through > after && through.0 + i64::from(PAGE_EVENTS) < head.0 => {}
-                Ok(_) => sleep(REST).await,
+                Ok(_) => sleep(READ_INTERVAL).await,
                 Err(error) => {
                     tracing::warn!(%error, "cannot read the feed for its streams");
                     // The fault may lie in one tenant's events. Each stream now reads for itself, and ends if it fails.

@@ -10,17 +10,20 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt, stream};
-use ledger::{Actor, ApiKey, Ledger, Position, StoreError, Tenant};
+use ledger::{Ledger, Position, StoreError};
 use projector::feed::{Selection, Topic};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    fanout::{Batch, Fanout, REST, Subscription},
-    named_page,
-    places::{Place, Places},
+    fanout::{Batch, Fanout, READ_INTERVAL, Subscription},
+    read::named_page,
+    slots::{Slot, Slots},
 };
-use crate::problem::{Code, Problem};
+use crate::{
+    access::{Caller, recheck},
+    problem::{Code, Problem},
+};
 
 /// Small, like the chunks, since each of thousands of stuck streams may hold one.
 const PAGE_EVENTS: u32 = 100;
@@ -32,7 +35,7 @@ const KEY_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// A node's event streams.
 pub(crate) struct Streams {
     ledger: Ledger,
-    places: Arc<Places>,
+    slots: Arc<Slots>,
     /// Two, since incidents wait for their projection, and a stream that wants none must not.
     with_incidents: Fanout,
     without_incidents: Fanout,
@@ -44,7 +47,7 @@ impl Streams {
         let all = Selection::default().topics;
         let others = all.iter().copied().filter(|topic| *topic != Topic::Incident).collect();
         let streams = Arc::new(Self {
-            places: Arc::new(Places::new(capacity)),
+            slots: Arc::new(Slots::new(capacity)),
             with_incidents: Fanout::new(ledger.clone(), all),
             without_incidents: Fanout::new(ledger.clone(), others),
             ledger,
@@ -59,24 +62,23 @@ impl Streams {
 
     pub(super) fn open(
         self: Arc<Self>,
-        actor: Actor,
-        tenant: Tenant,
+        caller: &Caller,
         selection: Selection,
         after: Position,
     ) -> Result<Response, Problem> {
-        let place = self.places.take(actor, &tenant).ok_or_else(|| {
+        let slot = self.slots.take(caller).ok_or_else(|| {
             Code::TooManyStreams.because(
-                "This key or its tenant has its share of this node's streams. Close one, read pages, or use NATS.",
+                "This key or its tenant has its quota of this node's streams. Close one, read pages, or use NATS.",
             )
         })?;
         // Tokens of its own, since each poll of one takes its lock.
-        let (stopping, ended) = (self.stopping.child_token(), place.ended.clone());
+        let (stopping, ended) = (self.stopping.child_token(), slot.ended.clone());
         let reader = Reader {
-            subscription: self.fanout(&selection).subscribe(&tenant),
+            subscription: self.fanout(&selection).subscribe(caller.tenant()),
             selection: Selection { most_events: PAGE_EVENTS, ..selection },
             streams: self,
-            place,
-            tenant,
+            slot,
+            caller: caller.clone(),
             after,
             unsent: None,
         };
@@ -103,24 +105,20 @@ impl Streams {
     async fn watch_keys(&self) {
         loop {
             sleep(KEY_CHECK_INTERVAL).await;
-            for (actor, streams) in self.places.keys() {
-                if matches!(self.is_allowed(actor).await, Ok(false) | Err(StoreError::Damaged(_))) {
+            for (actor, streams) in self.slots.keys() {
+                let caller = recheck(&self.ledger, actor).await;
+                if matches!(caller, Ok(None) | Err(StoreError::Damaged(_))) {
                     streams.cancel();
                 }
             }
         }
     }
-
-    async fn is_allowed(&self, actor: Actor) -> Result<bool, StoreError> {
-        let Actor::Key(id) = actor else { return Ok(true) };
-        Ok(self.ledger.reread::<ApiKey>(id).await?.state.works_at(self.ledger.now()))
-    }
 }
 
 struct Reader {
     streams: Arc<Streams>,
-    place: Place,
-    tenant: Tenant,
+    slot: Slot,
+    caller: Caller,
     selection: Selection,
     subscription: Subscription,
     /// Every message up to here has been sent.
@@ -148,14 +146,14 @@ impl Reader {
             };
             self.unsent = batch.map(|batch| (batch, 0));
         };
-        Ok(self.streams.is_allowed(self.place.actor).await?.then_some(chunk))
+        Ok(recheck(&self.streams.ledger, self.caller.actor()).await?.map(|_| chunk))
     }
 
     async fn receive(&mut self, until: Instant) -> Option<Arc<Batch>> {
         let fanout = self.streams.fanout(&self.selection);
         match timeout_at(until, self.subscription.batches.recv()).await {
             Ok(Ok(batch)) => return Some(batch),
-            Ok(Err(_missed)) => self.subscription = fanout.subscribe(&self.tenant),
+            Ok(Err(_missed)) => self.subscription = fanout.subscribe(self.caller.tenant()),
             Err(_quiet) => self.after = self.after.max(fanout.reached_by(&self.subscription)?),
         }
         None
@@ -168,9 +166,9 @@ impl Reader {
             let through = ledger.confirmed_head().await?.position.clamp(self.after, self.subscription.after);
             named_page(ledger, self.after, through, &self.selection).await
         };
-        let page = self.place.in_turn(read).await?;
+        let page = self.slot.in_turn(read).await?;
         if page.through <= self.after {
-            sleep(REST).await;
+            sleep(READ_INTERVAL).await;
         }
         let mut batch = Batch { through: page.through, ..Batch::default() };
         page.messages.into_iter().for_each(|message| batch.push(message));
@@ -185,6 +183,7 @@ impl Reader {
         let after = self.after;
         let mut wanted = (batch.messages.iter().enumerate().skip(first))
             .filter(|(_, (message, _))| message.data.position > after && self.selection.includes(message))
+            .filter(|(_, (message, _))| self.caller.receives(message))
             .map(|(index, (message, json))| (index, message.data.position, json))
             .peekable();
         while let Some((index, position, json)) = wanted.next() {

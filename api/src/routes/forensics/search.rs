@@ -11,8 +11,8 @@ use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Shared,
-    auth::Auditor,
+    access::{May, ReadHistory},
+    app::Shared,
     input::Query,
     page::{Limit, Page, cursor},
     problem::{Problem, invalid},
@@ -57,7 +57,7 @@ pub(super) struct FoundEvent {
     responses((status = 200, body = Page<FoundEvent>)))]
 pub(super) async fn search(
     State(app): Shared,
-    caller: Auditor,
+    caller: May<ReadHistory>,
     Query(filters): Query<Filters>,
 ) -> Result<Json<Page<FoundEvent>>, Problem> {
     let Filters { since, until, kind, provider, key, cursor: after, limit } = filters;
@@ -67,7 +67,7 @@ pub(super) async fn search(
     }
     let after = cursor(after.as_deref())?.map(Position);
     let search = Search { since, until, kind, provider, key };
-    let found = search.step(&app.ledger, &caller.tenant, after, limit.and_one_more()).await?;
+    let found = app.events(&caller, &search, after, limit.and_one_more()).await?;
     let Page { items, next } = limit.page(found.events, |last| last.position);
     let next = next.or(found.more_after.map(|position| position.to_string()));
 

@@ -1,12 +1,12 @@
 use axum::{Json, extract::State};
 use ledger::{Actor, ApiKey, Token};
-use projector::replay::{self, Trace};
+use projector::replay::Trace;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Shared,
-    auth::Auditor,
+    access::{May, ReadHistory},
+    app::Shared,
     input::Body,
     problem::{Code, Problem, invalid},
 };
@@ -23,7 +23,7 @@ pub(super) struct Suspect {
 pub(super) struct Traced {
     #[serde(flatten)]
     trace: Trace,
-    /// The same for up to 9 other connections that have held it, as when one was deleted and stored again.
+    /// The traces of up to 9 other connections that have held it, as when one was deleted and stored again.
     also_held_by: Vec<Trace>,
 }
 
@@ -34,13 +34,13 @@ pub(super) struct Traced {
     responses((status = 200, body = Traced)))]
 pub(super) async fn trace(
     State(app): Shared,
-    caller: Auditor,
+    caller: May<ReadHistory>,
     Body(Suspect { token }): Body<Suspect>,
 ) -> Result<Json<Traced>, Problem> {
     if token.expose().is_empty() {
         return Err(invalid("token: this is empty"));
     }
-    let mut traces = replay::trace(&app.ledger, &caller.tenant, token.expose()).await?;
+    let mut traces = app.traces(&caller, token.expose()).await?;
     for trace in &mut traces {
         for recipient in trace.recipients.iter_mut().chain(&mut trace.access_recipients) {
             if let Actor::Key(id) = recipient.key {

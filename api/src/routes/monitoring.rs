@@ -2,7 +2,7 @@
 
 use axum::{extract::State, http::header, response::IntoResponse};
 
-use crate::{Shared, problem::Problem};
+use crate::{app::Shared, problem::Problem};
 
 /// Whether the process is running
 #[utoipa::path(get, path = "/healthz", responses((status = 200, body = String)))]

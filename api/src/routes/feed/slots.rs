@@ -7,12 +7,13 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::shares::Held;
+use super::quota::OpenStreams;
+use crate::access::Caller;
 
 /// Reads by streams that are behind. The rest of the database's pool stays free for tokens.
 const READS_AT_ONCE: usize = 2;
 
-pub(super) struct Places {
+pub(super) struct Slots {
     capacity: usize,
     holders: Mutex<Holders>,
     reads: Semaphore,
@@ -33,32 +34,32 @@ struct Holder {
     ended: CancellationToken,
 }
 
-/// One stream's place, which is free again when this is dropped.
-pub(super) struct Place {
-    places: Arc<Places>,
-    pub actor: Actor,
+/// One stream's slot, which is free again when this is dropped.
+pub(super) struct Slot {
+    slots: Arc<Slots>,
+    actor: Actor,
     tenant: Option<Tenant>,
     turns: [Arc<tokio::sync::Mutex<()>>; 2],
     /// Cancelled when its key no longer works.
     pub ended: CancellationToken,
 }
 
-impl Places {
+impl Slots {
     pub fn new(capacity: usize) -> Self {
         Self { capacity, holders: Mutex::default(), reads: Semaphore::new(READS_AT_ONCE) }
     }
 
-    pub fn take(self: &Arc<Self>, actor: Actor, tenant: &Tenant) -> Option<Place> {
-        let tenant = (actor != Actor::Admin).then(|| tenant.clone());
+    pub fn take(self: &Arc<Self>, caller: &Caller) -> Option<Slot> {
+        let (actor, tenant) = (caller.actor(), (!caller.spans_tenants()).then(|| caller.tenant().clone()));
         let mut holders = self.holders.lock();
-        let held = Held {
+        let open = OpenStreams {
             by_all: holders.streams,
             by_tenant: holders.tenants.get(&tenant).map_or(0, |holder| holder.streams),
             by_key: holders.keys.get(&actor).map_or(0, |holder| holder.streams),
         };
         let is_admitted = match tenant {
-            Some(_) => held.admits_key(self.capacity),
-            None => held.admits_admin(self.capacity),
+            Some(_) => open.admits_key(self.capacity),
+            None => open.admits_admin(self.capacity),
         };
         if !is_admitted {
             return None;
@@ -67,7 +68,7 @@ impl Places {
         metrics::gauge!("token_ledger_feed_streams").set(holders.streams as f64);
         let (of_key, of_tenant) = (add(&mut holders.keys, actor), add(&mut holders.tenants, tenant.clone()));
         let (turns, ended) = ([of_key.turn, of_tenant.turn], of_key.ended.child_token());
-        Some(Place { places: self.clone(), actor, tenant, turns, ended })
+        Some(Slot { slots: self.clone(), actor, tenant, turns, ended })
     }
 
     /// The keys that hold streams, each with the means to end them.
@@ -76,18 +77,18 @@ impl Places {
     }
 }
 
-impl Place {
+impl Slot {
     /// Streams queue by key and then by tenant, so that a thousand of one key delay another's by one read.
     pub async fn in_turn<T>(&self, read: impl Future<Output = T>) -> T {
         let [of_key, of_tenant] = &self.turns;
-        let _turn = (of_key.lock().await, of_tenant.lock().await, self.places.reads.acquire().await);
+        let _turn = (of_key.lock().await, of_tenant.lock().await, self.slots.reads.acquire().await);
         read.await
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
-        let mut holders = self.places.holders.lock();
+        let mut holders = self.slots.holders.lock();
         holders.streams -= 1;
         metrics::gauge!("token_ledger_feed_streams").set(holders.streams as f64);
         remove(&mut holders.keys, &self.actor);

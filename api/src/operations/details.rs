@@ -1,23 +1,24 @@
-//! The handover sheet: all that someone who takes over a connection has to know, now or as of some moment.
+//! A connection's details: all that is known of it, now or as of some moment.
 
-use ledger::{Aggregate, Connection, Need, NodeId, Record, Role, Timestamp, Version};
+use ledger::{Aggregate, Connection, Need, NodeId, Record, Timestamp, Version};
 use projector::replay::{self, Exposure, Moment};
 use refresher::{Refusal, decide::Situation, provider::after_lost_reply};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::connections::{ConnectionView, Personal};
 use crate::{
-    App,
+    access::Caller,
+    app::App,
     problem::{Code, Problem},
-    routes::connections::{ConnectionView, Personal},
 };
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = ConnectionSheet)]
-pub(crate) struct Sheet {
+pub(crate) struct ConnectionDetails {
     #[serde(flatten)]
     pub connection: ConnectionView,
-    /// The moment that a sheet of the past describes.
+    /// For details of the past: the moment that they describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     as_of: Option<Timestamp>,
     /// When the user consented.
@@ -52,15 +53,15 @@ struct Doubt {
     quiet_at: Timestamp,
 }
 
-impl Sheet {
+impl ConnectionDetails {
     /// Reads the row afresh, since a key rotation seals it anew with no event to tell the cache.
-    pub async fn now(app: &App, known: &Record<Connection>, role: Role) -> Result<Self, Problem> {
+    pub async fn now(app: &App, caller: &Caller, known: &Record<Connection>) -> Result<Self, Problem> {
         let row = app.ledger.get_all(&[known.id]).await?;
         let record = row.first().ok_or(Refusal::NotFound)?;
         let need = app.refresher.need(record).await?;
-        let mut sheet = Self::new(app, record, need, app.ledger.now()).await?;
-        sheet.connection.personal = Personal::of(record, role);
-        Ok(Self { sealing_key: Some(record.sealed_by), ..sheet })
+        let mut details = Self::new(app, record, need, app.ledger.now()).await?;
+        details.connection.personal = Personal::of(record, caller);
+        Ok(Self { sealing_key: Some(record.sealed_by), ..details })
     }
 
     pub async fn then(app: &App, record: &Record<Connection>, moment: Moment) -> Result<Self, Problem> {

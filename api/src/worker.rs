@@ -13,9 +13,9 @@ use tokio::{
 };
 use tracing::Instrument;
 
-pub struct Sideline(mpsc::Sender<BoxFuture<'static, ()>>);
+pub struct WorkerThread(mpsc::Sender<BoxFuture<'static, ()>>);
 
-impl Sideline {
+impl WorkerThread {
     /// The thread ends when this is dropped.
     pub fn start() -> io::Result<Self> {
         let (runtime, (sender, mut queue)) = (Handle::current(), mpsc::channel(16));
@@ -24,7 +24,7 @@ impl Sideline {
                 spawn_local(work);
             }
         };
-        let thread = thread::Builder::new().name("sideline".to_owned());
+        let thread = thread::Builder::new().name("worker".to_owned());
         thread.spawn(move || runtime.block_on(LocalSet::new().run_until(take_work)))?;
         Ok(Self(sender))
     }
@@ -47,7 +47,7 @@ mod tests {
 
     #[tokio::test]
     async fn work_ends_when_its_caller_goes_away() {
-        let sideline = Sideline::start().unwrap();
+        let worker = WorkerThread::start().unwrap();
         let ((begin, begun), (held, released)) = (oneshot::channel(), oneshot::channel::<()>());
         let work = async move {
             let _held = held;
@@ -56,7 +56,7 @@ mod tests {
         };
 
         tokio::select! {
-            () = sideline.run(work) => unreachable!(),
+            () = worker.run(work) => unreachable!(),
             on = begun => assert_ne!(on.unwrap(), thread::current().id()),
         }
 

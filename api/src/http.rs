@@ -1,4 +1,4 @@
-//! One connection's requests, each bounded in time and in memory.
+//! One HTTP connection's requests, each bounded in time and in memory.
 
 use std::{
     convert::Infallible,
@@ -35,7 +35,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    App,
+    app::App,
     bodies::Bodies,
     problem::{Code, Problem},
     routes,
@@ -56,7 +56,7 @@ pub(crate) enum Admission {
 
 impl Admission {
     /// For the TLS handshake and the first request's head.
-    fn patience(self) -> Duration {
+    fn head_timeout(self) -> Duration {
         match self {
             Self::Served => REQUEST_TIMEOUT,
             Self::Refused => Duration::from_secs(1),
@@ -64,13 +64,13 @@ impl Admission {
     }
 }
 
-pub(crate) struct Conversations {
+pub(crate) struct HttpConnections {
     router: TowerToHyperService<Router>,
     bodies: Bodies,
     stopping: CancellationToken,
 }
 
-impl Conversations {
+impl HttpConnections {
     pub fn new(app: App, max_streams: usize) -> Self {
         let streams = routes::Streams::start(app.ledger.clone(), max_streams, app.stopping.clone());
         Self {
@@ -80,25 +80,25 @@ impl Conversations {
         }
     }
 
-    pub async fn hold(
+    pub async fn serve(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         tls: Option<TlsAcceptor>,
         admission: Admission,
     ) {
-        let begin_by = Instant::now() + admission.patience();
-        let Some(tls) = tls else { return self.converse(stream, admission, begin_by).await };
+        let begin_by = Instant::now() + admission.head_timeout();
+        let Some(tls) = tls else { return self.serve_requests(stream, admission, begin_by).await };
         // Boxed, so that a plain connection does not carry the room for it.
         Box::pin(async {
             let handshake = self.stopping.run_until_cancelled(timeout_at(begin_by, tls.accept(stream)));
             if let Some(Ok(Ok(stream))) = handshake.await {
-                self.converse(stream, admission, begin_by).await;
+                self.serve_requests(stream, admission, begin_by).await;
             }
         })
         .await;
     }
 
-    async fn converse(
+    async fn serve_requests(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         admission: Admission,
@@ -154,7 +154,7 @@ impl Conversations {
             return Err(Code::Overloaded
                 .because("This node has all the connections that it takes. Try again shortly."));
         }
-        let _room = self.bodies.admit(&mut request)?;
+        let _permit = self.bodies.admit(&mut request)?;
         let response = timeout(REQUEST_TIMEOUT, self.router.call(request.map(Body::new))).await;
         Ok(response.map_err(|_| timed_out())?.into_response())
     }

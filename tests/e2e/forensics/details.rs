@@ -6,21 +6,21 @@ use super::{assert_has, shell, trace};
 use crate::support::{Cluster, MASTER_KEY, Setup, Store, text};
 
 on_both_stores!(
-    the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract,
+    the_details_show_the_lease_the_doubt_the_sealing_key_and_the_contract,
     revoking_as_compromised_says_what_may_still_work,
 );
 
-async fn the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract(store: Store) {
+async fn the_details_show_the_lease_the_doubt_the_sealing_key_and_the_contract(store: Store) {
     let mut cluster = Setup::on(store).nodes(2).short_caller_wait().start().await;
     let mail = cluster.authorize("mail").with("owner", "payments").create().await;
     let (_caller, gate) = mail.refresh_in_flight().await;
 
-    let sheet = mail.via(cluster.api_at(1)).show().await;
+    let details = mail.via(cluster.api_at(1)).show().await;
 
     let sent = mail.await_event("Sent").await;
-    assert_has(&sheet["lease"], json!({ "node": sent["node"], "deadline": sent["deadline"] }));
-    assert_has(&sheet, json!({ "owner": "payments", "doubt": null, "exposure": null }));
-    assert!(text(&sheet["after_lost_reply"]).starts_with("Held with an incident"), "{sheet}");
+    assert_has(&details["lease"], json!({ "node": sent["node"], "deadline": sent["deadline"] }));
+    assert_has(&details, json!({ "owner": "payments", "doubt": null, "exposure": null }));
+    assert!(text(&details["after_lost_reply"]).starts_with("Held with an incident"), "{details}");
 
     gate.release();
     mail.await_field("generation", 2).await;
@@ -32,12 +32,12 @@ async fn the_sheet_shows_the_lease_the_doubt_the_sealing_key_and_the_contract(st
         node.home.set("TOKEN_LEDGER_MASTER_KEY", &keys);
         node.restart().await;
     }
-    assert_eq!(mail.show().await["sealing_key"], sheet["sealing_key"], "this also caches the old row");
+    assert_eq!(mail.show().await["sealing_key"], details["sealing_key"], "this also caches the old row");
     cluster.nodes[0].home.run(&["rekey"]).await.succeeded();
 
     let held = mail.show().await;
     assert_eq!((&held["lease"], &held["doubt"]["sends"]), (&json!(null), &json!(1)));
-    assert!(held["sealing_key"].as_u64().unwrap() > sheet["sealing_key"].as_u64().unwrap(), "{held}");
+    assert!(held["sealing_key"].as_u64().unwrap() > details["sealing_key"].as_u64().unwrap(), "{held}");
 }
 
 async fn revoking_as_compromised_says_what_may_still_work(store: Store) {

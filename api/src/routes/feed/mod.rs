@@ -1,8 +1,9 @@
 //! The feed over HTTP, as pages or as server-sent events.
 
 mod fanout;
-mod places;
-mod shares;
+mod quota;
+mod read;
+mod slots;
 mod stream;
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use axum::{
     http::{HeaderMap, header},
     response::{IntoResponse, Response},
 };
-use ledger::{ConnectionId, Ledger, Position, Role, StoreError};
+use ledger::{ConnectionId, Position};
 use projector::{
     feed::{self, Message, Selection, Topic},
     incidents,
@@ -21,20 +22,18 @@ use projector::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use self::read::named_page;
 pub(crate) use self::stream::Streams;
 use crate::{
-    Shared,
-    auth::AnyRole,
+    access::{Caller, May, ReadConnections},
+    app::{Routes, Shared},
     input::{Query, header_text},
     page::Limit,
     problem::{Code, Problem, invalid},
 };
 
-/// How many positions one read covers at most, so that a filter that matches little still answers quickly.
-const MOST_POSITIONS: i64 = 30_000;
-
-pub(super) fn routes(streams: Arc<Streams>) -> super::Routes {
-    super::Routes::new().routes(utoipa_axum::routes!(read)).layer(Extension(streams))
+pub(super) fn routes(streams: Arc<Streams>) -> Routes {
+    Routes::new().routes(utoipa_axum::routes!(read)).layer(Extension(streams))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,7 +70,7 @@ pub(super) struct FeedPage {
 pub(super) async fn read(
     State(app): Shared,
     Extension(streams): Extension<Arc<Streams>>,
-    caller: AnyRole,
+    caller: May<ReadConnections>,
     headers: HeaderMap,
     Query(request): Query<Request>,
 ) -> Result<Response, Problem> {
@@ -79,18 +78,19 @@ pub(super) async fn read(
     let head = *app.ledger.head().borrow();
     let after = start(text("Last-Event-ID").or(request.after.as_deref()), head)?;
     let selection = Selection {
-        tenant: Some(caller.tenant.clone()),
+        tenant: Some(caller.tenant().clone()),
         connection: request.connection_id,
-        topics: topics(request.topics.as_deref(), caller.role)?,
+        topics: topics(request.topics.as_deref(), &caller)?,
         most_events: request.limit.and_one_more(),
     };
     if text(header::ACCEPT.as_str()).is_some_and(|accepted| accepted.contains("text/event-stream")) {
-        return streams.open(caller.actor, caller.tenant, selection, after);
+        return streams.open(&caller, selection, after);
     }
     if selection.topics.contains(&Topic::Incident) {
         incidents::catch_up(&app.ledger).await?;
     }
     let mut page = named_page(&app.ledger, after, head, &selection).await?;
+    page.messages.retain(|message| caller.receives(message));
     shorten(&mut page, selection.most_events as usize - 1);
     let next = (page.through < head).then(|| page.through.to_string());
     Ok(Json(FeedPage { items: page.messages, next, position: page.through }).into_response())
@@ -108,10 +108,8 @@ fn start(text: Option<&str>, head: Position) -> Result<Position, Problem> {
     }
 }
 
-fn topics(asked: Option<&str>, role: Role) -> Result<Vec<Topic>, Problem> {
-    let is_allowed = |topic: &Topic| {
-        role != Role::Service || matches!(topic, Topic::Rotated | Topic::Status | Topic::Provider)
-    };
+fn topics(asked: Option<&str>, caller: &Caller) -> Result<Vec<Topic>, Problem> {
+    let is_allowed = |topic: &Topic| caller.follows(*topic);
     let Some(asked) = asked else {
         return Ok(Selection::default().topics.into_iter().filter(is_allowed).collect());
     };
@@ -120,18 +118,6 @@ fn topics(asked: Option<&str>, role: Role) -> Result<Vec<Topic>, Problem> {
         topics if topics.iter().all(is_allowed) => Ok(topics),
         _ => Err(Code::Forbidden.because("A service key may see only rotations, statuses and providers.")),
     }
-}
-
-async fn named_page(
-    ledger: &Ledger,
-    after: Position,
-    head: Position,
-    selection: &Selection,
-) -> Result<feed::Page, StoreError> {
-    let through = head.min(Position(after.0 + MOST_POSITIONS));
-    let mut page = feed::read(ledger, after, through, selection).await?;
-    feed::add_names(ledger, &mut page.messages).await?;
-    Ok(page)
 }
 
 /// A cursor is a position, so one position's messages stay together, even where they alone exceed the limit.

@@ -13,16 +13,16 @@ const RESULT_FIELDS: [&str; 5] = ["link", "status", "connection_id", "error", "c
 pub struct ConsentSettings {
     public_url: Option<Url>,
     return_urls: Vec<Url>,
-    pub(super) application: Application,
+    pub(crate) application: Application,
 }
 
 /// Whose pages they are, as far as a user is concerned.
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Application {
-    pub(super) name: Option<String>,
+    pub(crate) name: Option<String>,
     /// Where a page's button leads when its link has no return address.
-    pub(super) url: Option<Url>,
+    pub(crate) url: Option<Url>,
 }
 
 impl ConsentSettings {
@@ -48,7 +48,7 @@ impl ConsentSettings {
         Self { public_url: self.public_url.or_else(|| url.parse().ok().filter(is_loopback)), ..self }
     }
 
-    pub(super) fn url(&self, path: [&str; 2]) -> Result<Url, Problem> {
+    pub(crate) fn url(&self, path: [&str; 2]) -> Result<Url, Problem> {
         let mut url = self.public_url.clone().ok_or_else(|| {
             invalid("Set `public_url` in the server's config, to the address at which browsers reach it.")
         })?;
@@ -59,7 +59,7 @@ impl ConsentSettings {
     }
 
     /// All but the query must be as listed.
-    pub(super) fn return_url(&self, text: &str) -> Result<Url, Problem> {
+    pub(crate) fn return_url(&self, text: &str) -> Result<Url, Problem> {
         let is_listed = |url: &Url| {
             let mut bare = url.clone();
             bare.set_query(None);
