@@ -2,4 +2,5 @@
 
 pub(crate) mod connections;
 pub(crate) mod events;
-pub(crate) mod failures;
+mod failures;
+mod keys;

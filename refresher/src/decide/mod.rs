@@ -16,14 +16,18 @@
 //! | May this connection be ended, activated or resent? | `lifecycle` |
 //! | Is its provider told that it has ended? | `revocation` |
 //! | What does a restore do to it? | `restore` |
+//! | Which connections does an incident cover? | `outage` |
+//! | Does an API key work, and what does removing it take? | `key` |
 
 mod account;
 mod custody;
 mod duty;
 mod intake;
+pub mod key;
 mod library;
 mod lifecycle;
 mod need;
+mod outage;
 mod outcome;
 mod recovery;
 mod renewal;
@@ -46,6 +50,7 @@ pub use self::{
     duty::{Duty, SUSPICION_LASTS, recheck_at},
     intake::{Channel, Intake, Offered, Settings, intake, is_known, is_placeholder, may_still_stand},
     need::overlay,
+    outage::{Outage, Symptom},
     recovery::{Check, MAX_SENDS},
     restore::Restoration,
     revocation::{Revoking, Surroundings, waiting_revocations},
