@@ -83,6 +83,9 @@ pub enum Event {
         /// Set when the reply held no access token.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         retry_at: Option<Timestamp>,
+        /// It replaces tokens that the provider called dead and that may be live, so they stay sealed.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        keeps_dead: bool,
     },
     /// The attempt spent nothing.
     Failed {

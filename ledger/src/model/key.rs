@@ -22,11 +22,6 @@ pub struct ApiKey {
 }
 
 impl ApiKey {
-    /// Neither removed nor expired.
-    pub fn works_at(&self, now: Timestamp) -> bool {
-        self.role.is_some() && self.expired_at(now).is_none()
-    }
-
     pub fn expired_at(&self, now: Timestamp) -> Option<Timestamp> {
         self.expires_at.filter(|at| *at <= now)
     }

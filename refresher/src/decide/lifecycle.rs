@@ -1,6 +1,6 @@
 //! Callers' and operators' decisions: ending an authorization, ending a standby, allowing a resend.
 
-use ledger::{Actor, Event, RevocationStatus, RevokeReason, Timestamp};
+use ledger::{Actor, Event, RevocationStatus, RevokeReason};
 
 use super::Situation;
 use crate::Refusal;
@@ -50,18 +50,6 @@ impl Situation<'_> {
             (None, None) if self.has_run_out_of_tries() => allowed,
             (None, None) => Err(Refusal::NotHeld),
         }
-    }
-
-    /// Whether a trouble at its provider that lasted from one time to the other may be why it needs a resend.
-    pub fn was_held_between(&self, from: Timestamp, to: Timestamp) -> bool {
-        let doubt = self.connection.doubt.as_ref();
-        self.is_held() && doubt.is_some_and(|doubt| doubt.since <= to && from <= doubt.quiet_at)
-    }
-
-    /// Whether it ended in that time on the provider's word alone, with no token in doubt, and can still be tried.
-    pub fn was_called_dead_between(&self, from: Timestamp, to: Timestamp) -> bool {
-        self.connection.revoked == Some(RevokeReason::DeadGrant)
-            && self.connection.kept.is_some_and(|kept| (from..=to).contains(&kept.since))
     }
 
     /// On standby another system still uses the grant, so nothing is sent, not even a revocation.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Status, Timestamp};
+use ledger::{Connection, RevokeReason, Status, Timestamp};
 
 use super::Situation;
 
@@ -41,11 +41,19 @@ impl Outage {
     pub fn covers(&self, situation: Situation<'_>) -> bool {
         let from = self.began_at.unwrap_or(self.opened_at - LEAD_TIME);
         let to = self.resolved_at.unwrap_or(situation.now);
+        let Connection { doubt, kept, revoked, .. } = situation.connection;
         match self.symptom {
-            Symptom::LostReplies => situation.was_held_between(from, to),
+            Symptom::LostReplies => {
+                situation.is_held()
+                    && doubt.as_ref().is_some_and(|doubt| doubt.since <= to && from <= doubt.quiet_at)
+            }
             Symptom::RefusedRefreshes => self.resolved_at.is_none() && situation.is_held(),
-            Symptom::DeadGrant => situation.connection.kept.is_some_and(|kept| kept.since <= to),
-            Symptom::DeadGrantBurst => situation.was_called_dead_between(from, self.updated_at),
+            Symptom::DeadGrant => kept.is_some_and(|kept| kept.since <= to),
+            // Only those that ended on the provider's word alone, with no token in doubt.
+            Symptom::DeadGrantBurst => {
+                *revoked == Some(RevokeReason::DeadGrant)
+                    && kept.is_some_and(|kept| (from..=self.updated_at).contains(&kept.since))
+            }
         }
     }
 }

@@ -83,11 +83,22 @@ impl Situation<'_> {
             };
             tokens.refresh_expiry_fixed_at = renewal::fixed_since(&connection.tokens, &tokens);
             let retry_at = tokens.access.is_none().then(|| self.retry_at(attempt, Cause::Unreadable, None));
-            Event::Succeeded { attempt: attempt.id, tokens, late: self.is_late(attempt), retry_at }
+            // A token from an older attempt does not show that a verdict on a newer one was true (G8).
+            let keeps_dead = connection.kept.is_some() && !connection.still_holds_token_of(attempt);
+            Event::Succeeded {
+                attempt: attempt.id,
+                tokens,
+                late: self.is_late(attempt),
+                retry_at,
+                keeps_dead,
+            }
         };
 
+        // A PUT that stores the current token again begins an authorization with it, and the grant is the same.
+        let was_restated =
+            connection.authorization.origin.is_some_and(|origin| attempt.known_successors.contains(&origin));
         // Revoking it could end the authorization that replaced it.
-        if !connection.is_of_this_authorization(attempt) {
+        if !connection.is_of_this_authorization(attempt) && !was_restated {
             return set_aside(Fate::Discard);
         }
         if connection.was_ended_by_choice() {

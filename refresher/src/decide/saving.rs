@@ -68,8 +68,13 @@ impl Situation<'_> {
         if !is_newer || connection.authorization.origin != result.origin || connection.was_ended_by_choice() {
             return Vec::new();
         }
-        let saved =
-            Event::Succeeded { attempt: Version(0), tokens: tokens.clone(), late: true, retry_at: None };
+        let saved = Event::Succeeded {
+            attempt: Version(0),
+            tokens: tokens.clone(),
+            late: true,
+            retry_at: None,
+            keeps_dead: false,
+        };
         // An earlier run may have saved it, in the part that was lost, and then it may be spent too.
         let doubted = (run == Run::Earlier).then_some(Event::Doubted { quiet_at: self.now });
         [saved].into_iter().chain(doubted).collect()

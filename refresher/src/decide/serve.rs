@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Actor, Cause, Generation, Timestamp, Why};
+use ledger::{Actor, Cause, Connection, Generation, Timestamp, Why};
 
 use super::{Duty, Situation, renewal::margin};
 use crate::Refusal;
@@ -25,6 +25,8 @@ pub struct Want {
     /// This request has had its one exchange.
     pub has_exchanged: bool,
     pub waits_until: Timestamp,
+    /// This node holds the record of its delivery of this generation, since the database took no writes.
+    pub kept_delivery: Option<Generation>,
 }
 
 #[derive(Debug)]
@@ -61,7 +63,12 @@ impl Situation<'_> {
 
     /// Each caller's first read of a generation is recorded, and no later one.
     fn serve(&self, want: &Want) -> Response {
-        if self.connection.recipients.contains(&want.by) { Response::Serve } else { Response::RecordDelivery }
+        let Connection { recipients, generation, .. } = self.connection;
+        if recipients.contains(&want.by) || want.kept_delivery == Some(*generation) {
+            Response::Serve
+        } else {
+            Response::RecordDelivery
+        }
     }
 
     /// Whether the token at hand is better than an error.

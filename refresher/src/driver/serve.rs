@@ -72,6 +72,7 @@ impl Refresher {
             holds_token: false,
             has_exchanged: false,
             waits_until,
+            kept_delivery: None,
         }
     }
 
@@ -83,23 +84,24 @@ impl Refresher {
         let (mut obstacle, mut waiter) = (None::<Refusal>, None);
         loop {
             let situation = self.situation(&record.state);
-            let mut response = match obstacle.clone() {
+            let response = match obstacle.clone() {
                 Some(obstacle) => situation.respond_despite(&want, obstacle),
                 None => situation.respond(&want),
             };
             // The slow paths are boxed, since most requests take none and should not carry the room for them.
-            if matches!(response, Response::RecordDelivery) {
-                let delivered = Box::pin(self.record_delivery(&record, want.by)).await?;
-                if delivered == Delivered::KeptHere {
-                    response = Response::Serve;
-                }
-            }
             match response {
                 Response::Serve => {
                     self.in_use.note(record.id, record.state.generation, || situation.ahead_at());
                     return Ok(record);
                 }
-                Response::RecordDelivery => {}
+                Response::RecordDelivery => {
+                    let delivered = Box::pin(self.record_delivery(&record, want.by)).await?;
+                    if delivered == Delivered::KeptHere {
+                        // Decided again, since the token may have expired while a commit was being waited for.
+                        want.kept_delivery = Some(record.state.generation);
+                        continue;
+                    }
+                }
                 Response::Refuse(refusal) => return Err(refusal),
                 Response::Send(_) | Response::Wait if waiter.is_none() => {
                     match self.waiters.join(&record.state.provider) {

@@ -44,7 +44,13 @@ async fn lengthen(ledger: Ledger, id: &str) {
             draft.push(Event::Requested { by: Actor::System, why: Why::Ahead });
             draft.push(Event::Sent { node: ledger.node(), token, deadline: at, listen_until: at });
             let tokens = TokenSet { access, issued_at: at, ..TokenSet::default() };
-            draft.push(Event::Succeeded { attempt: draft.version(), tokens, late: false, retry_at: None });
+            draft.push(Event::Succeeded {
+                attempt: draft.version(),
+                tokens,
+                late: false,
+                retry_at: None,
+                keeps_dead: false,
+            });
         }
         record = ledger.commit(draft).await.unwrap().unwrap();
     }

@@ -93,9 +93,11 @@ impl Aggregate for Connection {
                     known_successors: Vec::new(),
                 });
             }
-            Event::Succeeded { attempt, ref tokens, retry_at, .. } => {
+            Event::Succeeded { attempt, ref tokens, retry_at, keeps_dead, .. } => {
+                let dead = keeps_dead.then(|| [&self.spares[..], self.tokens.refresh.as_slice()].concat());
                 self.note_successor(attempt, tokens);
                 self.take_success(attempt, tokens, at);
+                self.called_dead = dead.unwrap_or_default();
                 self.back_off(retry_at, Cause::Unreadable);
             }
             Event::Failed { attempt, cause, retry_at, counts, .. } => {
@@ -284,7 +286,6 @@ impl Connection {
         (self.unproven, self.revoked, self.kept) = (false, None, None);
         (self.refusals, self.suspect_verdict_at, self.implicated) = (0, None, false);
         self.spares.clear();
-        self.called_dead.clear();
         if new.access.is_some() {
             self.backoff = None;
         }

@@ -47,7 +47,7 @@ pub struct Connection {
     /// Its grant may have ended with another of its account, and no refresh has worked since.
     #[serde(skip_serializing_if = "Not::not")]
     pub implicated: bool,
-    /// Tokens that gave way to a spare on the provider's word alone.
+    /// Tokens that gave way to a spare, or to a late token, on the provider's word alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub called_dead: Vec<Fingerprint>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -151,3 +151,29 @@ fn a_late_successor_is_kept_across_an_amendment() {
     story.succeed(first, R2);
     assert_eq!(story.standing(), (Status::Active, R2));
 }
+
+#[test]
+fn a_late_token_is_a_spare_even_if_the_current_one_was_stored_again_meanwhile() {
+    let mut story = given(with_reuse(Reuse::Harmless));
+    let slow = story.stall();
+    let resend = story.resend(Why::ReuseHarmless);
+    story.succeed(resend, R2);
+    story.authorize(R2);
+
+    assert_eq!(story.succeed(slow, R3), ["LateAnswer"]);
+    assert_eq!(story.connection.spares, [R3]);
+}
+
+#[test]
+fn a_late_token_that_revives_a_grant_destroys_none_that_was_called_dead() {
+    let mut story = given(with_reuse(Reuse::Harmless));
+    let slow = story.stall();
+    let resend = story.resend(Why::ReuseHarmless);
+    story.succeed(resend, R2);
+    story.refresh(DEAD);
+
+    story.succeed(slow, R3);
+    assert_eq!(story.standing(), (Status::Active, R3));
+    story.refresh(DEAD);
+    assert!(story.connection.has_use_for(R2) && story.connection.revoked.is_some());
+}

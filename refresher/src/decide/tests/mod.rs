@@ -182,6 +182,7 @@ impl Story {
             holds_token: false,
             has_exchanged: false,
             waits_until,
+            kept_delivery: None,
         }
     }
 

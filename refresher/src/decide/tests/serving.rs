@@ -96,3 +96,15 @@ fn the_owner_is_warned_once_before_an_absolute_limit() {
         assert_eq!(story.duty(), None);
     }
 }
+
+#[test]
+fn a_first_read_is_recorded_and_the_token_must_still_be_good_after_that() {
+    let mut story = given(strict());
+    let first = Want { by: Actor::Operator, ..story.want() };
+    assert!(matches!(story.situation().respond(&first), Response::RecordDelivery));
+
+    let kept = Want { kept_delivery: Some(story.connection.generation), ..first };
+    assert!(matches!(story.situation().respond(&kept), Response::Serve));
+    story.wait(LIFETIME);
+    assert!(matches!(story.situation().respond_despite(&kept, Refusal::SpoolFull), Response::Refuse(_)));
+}

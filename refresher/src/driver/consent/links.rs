@@ -8,7 +8,7 @@ use url::Url;
 use crate::{
     Refresher, Refusal, Stored,
     consent::{Browser, Granted, Link, LinkId, Terms, store::Links},
-    decide::Succession,
+    decide::{self, Succession},
     intake::account_fingerprint,
     provider::{Grant, Provider},
 };
@@ -53,7 +53,7 @@ impl Refresher {
         }
         let Actor::Key(key) = link.terms.by else { return Ok(Some(link)) };
         let key = self.ledger.reread::<ApiKey>(key).await?;
-        Ok(key.state.works_at(self.ledger.now()).then_some(link))
+        Ok(decide::key::role(&key.state, self.ledger.now()).is_ok().then_some(link))
     }
 
     /// Where to send this browser.

@@ -22,7 +22,8 @@ pub struct Books {
 #[derive(Clone)]
 pub struct Account {
     pub id: ConnectionId,
-    pub grant: usize,
+    /// `None` if an access token alone has followed a logout.
+    pub grant: Option<usize>,
     pub generation: Generation,
     pub ended: Option<RevokeReason>,
     pub need: Need,
@@ -111,6 +112,7 @@ impl Account {
     }
 
     fn enter(&mut self, recorded: &Recorded, provider: &Provider) {
+        let was_logged_out = self.is_logged_out();
         self.generation = recorded.standing.unwrap().generation;
         self.need = recorded.assessment.map_or(self.need, |assessment| assessment.need);
         if let Some((id, answer)) = answer_in(&recorded.event) {
@@ -123,8 +125,8 @@ impl Account {
         }
         match recorded.event {
             Event::Connected { ref tokens, by, .. } => {
-                self.grant =
-                    tokens.refresh.map_or(self.grant, |token| provider.token(provider.find(token)).grant);
+                let grant = tokens.refresh.map(|token| provider.token(provider.find(token)).grant);
+                self.grant = grant.or(self.grant.filter(|_| !was_logged_out));
                 self.recipients.push((self.generation, by));
             }
             Event::Requested { by, .. } => self.requested_by = by,

@@ -69,7 +69,9 @@ impl Judge {
         let expected = match result {
             Ok(()) => Needs::Nothing,
             Err(Refusal::ReauthorizationRequired) if account.is_logged_out() => {
-                assert!(!(has_live_token && self.contract.can_revoke), "a logout left a token alive");
+                // A token that was called dead is sent nowhere, not even to be revoked.
+                let is_to_revoke = self.contract.can_revoke && !self.was_lied_to(user);
+                assert!(!(has_live_token && is_to_revoke), "a logout left a token alive");
                 Needs::Reauthorization
             }
             Err(Refusal::ReauthorizationRequired) => {
@@ -81,7 +83,11 @@ impl Judge {
                     account.attempts.values().filter(|attempt| Some(attempt.token) == account.current);
                 let is_unclear = attempts
                     .any(|attempt| attempt.answer.is_none_or(|cause| cause.is_some_and(Cause::casts_doubt)));
-                assert!(is_unclear || self.was_restored, "held, though every attempt had a clear answer");
+                // A resend that is refused for no known reason counts as one more send in doubt.
+                assert!(
+                    is_unclear || self.was_restored || self.was_refused(user),
+                    "held, though every attempt had a clear answer"
+                );
                 assert!(
                     self.contract.reuse != Reuse::Harmless || self.was_refused(user),
                     "held, though reuse is harmless"

@@ -191,7 +191,9 @@ impl Judge {
                 .collect();
             reached.sort_unstable();
             reached.dedup();
-            assert!(reached.len() <= FAILURES_TO_OPEN_A_BREAKER, "G9: an outage put {reached:?} in doubt");
+            // A node counts the others' failures only after one of its own.
+            let most = FAILURES_TO_OPEN_A_BREAKER + self.runs.len() - 2;
+            assert!(reached.len() <= most, "G9: an outage put {reached:?} in doubt");
         }
     }
 }

@@ -16,10 +16,13 @@ impl Judge {
             assert!(!account.is_logged_out(), "G4: a refresh undid a logout");
             let Some(new) = tokens.refresh.map(|token| provider.find(token)) else { return };
             assert!(
-                provider.token(new).grant == account.grant,
+                Some(provider.token(new).grant) == account.grant,
                 "G3: token {new} overwrote a newer authorization"
             );
-            let overwritten = account.current.filter(|old| *old != new && provider.is_live(*old));
+            // One that was called dead gives way, and must stay sealed.
+            let overwritten = account
+                .current
+                .filter(|old| *old != new && provider.is_live(*old) && account.ended.is_none());
             assert!(overwritten.is_none(), "G3: token {new} overwrote {overwritten:?}, which is live");
         }
     }
@@ -73,10 +76,10 @@ impl Judge {
         let brought =
             self.sends.iter().filter(move |send| send.user == user && counts(send)).filter_map(Send::brought);
         let tokens = account.refresh.iter().copied().chain(brought);
-        tokens.filter(|token| provider.token(*token).grant == account.grant && provider.is_live(*token))
+        tokens.filter(|token| Some(provider.token(*token).grant) == account.grant && provider.is_live(*token))
     }
 
-    fn was_lied_to(&self, user: usize) -> bool {
+    pub(super) fn was_lied_to(&self, user: usize) -> bool {
         self.sends
             .iter()
             .any(|send| send.user == user && send.answer == Some(Answer::Fault(Fault::FalseVerdict)))
@@ -87,7 +90,7 @@ impl Judge {
         account.ended.is_some()
             && !account.is_logged_out()
             && self.was_lied_to(user)
-            && account.current.is_some_and(|token| provider.is_live(token))
+            && self.live_tokens(user, provider, |_| true).next().is_some()
     }
 
     /// The access tokens and the refresh tokens that an application could have.
