@@ -1,8 +1,11 @@
+use std::fmt::Display;
+
 use rusqlite::{ErrorCode, ffi::SQLITE_IOERR_WRITE};
 use sqlx::{
     error::ErrorKind,
     postgres::{PgDatabaseError, PgSeverity},
 };
+use tokio::task::JoinError;
 
 /// Why the store could not answer. Losing a version check is not an error: see [`crate::Ledger::commit`].
 #[derive(Clone, Debug, thiserror::Error)]
@@ -29,6 +32,18 @@ pub enum StoreError {
     WrongMasterKey,
     #[error("{0}")]
     Setup(String),
+}
+
+impl StoreError {
+    pub(crate) fn unreachable(cause: impl Display) -> Self {
+        Self::Unreachable(cause.to_string())
+    }
+}
+
+impl From<JoinError> for StoreError {
+    fn from(error: JoinError) -> Self {
+        Self::Interrupted(error.to_string())
+    }
 }
 
 impl From<sqlx::Error> for StoreError {

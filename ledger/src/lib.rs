@@ -49,5 +49,5 @@ pub use crate::{
     },
     queries::events::{Cursor, Recorded},
     recovery::witness::Witness,
-    store::{Database, Location, Row, Schema, Sql, Value},
+    store::{Database, Location, PostgresStatus, Row, Schema, Sql, Value},
 };

@@ -1,38 +1,34 @@
 //! The two databases behind one interface. Each opens and appends in its own way. Other queries are written once,
 //! with a few fragments that depend on [`Database::is_postgres`].
 
-mod literal;
+mod batch;
+mod cells;
+mod migration;
 mod postgres;
-mod reply;
-mod rows;
+mod row;
 mod sql;
 mod sqlite;
 
 use std::{
-    borrow::Cow,
     cmp::Ordering,
-    collections::HashSet,
-    fmt::Display,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use sqlx::{
-    SqlSafeStr,
-    migrate::{Migration, MigrationType},
-};
-use uuid::Uuid;
-
-pub(crate) use self::rows::{Append, EventRow, StreamRow};
-use self::{
-    postgres::{Dedicated, Postgres, Standby},
-    sqlite::Sqlite,
+pub(crate) use self::{
+    batch::{Append, Appended, EventRow, StreamRow},
+    migration::too_new,
 };
 pub use self::{
-    reply::Row,
+    postgres::PostgresStatus,
+    row::Row,
     sql::{Sql, Value},
 };
-use crate::{Position, StoreError, Token};
+use self::{
+    postgres::{DedicatedSession, Postgres, Standby},
+    sqlite::Sqlite,
+};
+use crate::{StoreError, Token};
 
 const PROBE_BYTES: usize = 64 * 1024;
 
@@ -79,7 +75,7 @@ impl Database {
         }
     }
 
-    /// For looking only, at whatever is there.
+    /// For diagnosis: opens the database whatever its schema, and changes nothing.
     pub async fn open_as_found(location: &Location) -> Result<Self, StoreError> {
         Self::connect(location, false).await
     }
@@ -126,14 +122,10 @@ impl Database {
         matches!(self.0, Backend::Postgres(..))
     }
 
-    /// Whether a connection pooler, such as PgBouncer, stands before the database.
-    pub fn is_pooled(&self) -> bool {
-        matches!(&self.0, Backend::Postgres(postgres) if postgres.is_pooled())
-    }
-
-    /// Whether the link to the database leaves this machine without proof of who is at its other end.
-    pub fn is_link_unverified(&self) -> bool {
-        matches!(&self.0, Backend::Postgres(postgres) if postgres.is_unverified)
+    /// Gives `None` on SQLite.
+    pub async fn postgres_status(&self) -> Result<Option<PostgresStatus>, StoreError> {
+        let Backend::Postgres(postgres) = &self.0 else { return Ok(None) };
+        postgres.status().await.map(Some)
     }
 
     /// Whether another process may be serving this ledger.
@@ -202,7 +194,7 @@ impl Database {
         }
     }
 
-    /// Closes the connections, which on SQLite folds the write-ahead log into the database file.
+    /// Closes the connections, which on SQLite checkpoints the write-ahead log into the database file.
     pub async fn close(&self) {
         match &self.0 {
             Backend::Postgres(postgres) => postgres.close().await,
@@ -211,21 +203,15 @@ impl Database {
     }
 }
 
-/// What became of a batch: the accepted streams' events follow `before`, in the batch's order.
-pub(crate) struct Appended {
-    pub before: Position,
-    pub accepted: HashSet<Uuid>,
-}
-
-/// A connection of its own for a hot loop, which so neither waits for the pool nor pays for its pings.
+/// A connection of its own for a hot loop, so that it neither waits for the pool nor pays for its pings.
 pub(crate) struct DedicatedConnection {
     database: Database,
-    session: Dedicated,
+    session: DedicatedSession,
 }
 
 impl DedicatedConnection {
     pub fn new(database: Database) -> Self {
-        Self { database, session: Dedicated::default() }
+        Self { database, session: DedicatedSession::default() }
     }
 
     /// No two appends of a batch may share a stream or a claim. An answer, even a refusal, shows that all which
@@ -243,25 +229,4 @@ impl DedicatedConnection {
             Backend::Sqlite(sqlite) => sqlite.read(sql).await,
         }
     }
-}
-
-fn unreachable(error: impl Display) -> StoreError {
-    StoreError::Unreachable(error.to_string())
-}
-
-fn steps(dialect: fn(&migrations::Step) -> &'static str) -> impl Iterator<Item = Migration> {
-    migrations::STEPS.iter().map(move |step| {
-        let sql = dialect(step).into_sql_str();
-        Migration::new(step.version, Cow::Borrowed(step.name), MigrationType::Simple, sql, false)
-    })
-}
-
-fn cannot_migrate(error: impl Display) -> StoreError {
-    StoreError::Setup(format!("cannot migrate the database: {error}"))
-}
-
-pub(crate) fn too_new() -> StoreError {
-    StoreError::Setup(
-        "this ledger was written by a newer token-ledger; run that release or a later one".to_owned(),
-    )
 }

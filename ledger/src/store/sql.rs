@@ -1,11 +1,6 @@
 //! Statements that work on both databases, so that each query is written once.
 
-use std::fmt::Write;
-
-use sqlx::{AssertSqlSafe, Postgres, query::Query};
 use uuid::Uuid;
-
-use super::literal::Literal;
 
 /// A parameter. A null keeps its type, which Postgres needs.
 #[derive(Clone, Debug)]
@@ -89,30 +84,5 @@ impl Sql {
         }
         self.is_reused &= count <= 4 || count == Self::FULL_ROWS;
         self
-    }
-
-    pub(super) fn for_postgres<'q>(self) -> Query<'q, Postgres, sqlx::postgres::PgArguments> {
-        let mut parts = self.text.split('?');
-        let mut text = parts.next().unwrap_or_default().to_owned();
-        for (number, part) in (1..).zip(parts) {
-            let _ = write!(text, "${number}{part}");
-        }
-        let query = sqlx::query(AssertSqlSafe(text)).persistent(self.is_reused);
-        self.values.into_iter().fold(query, |query, value| match value {
-            Value::Integer(value) => query.bind(value),
-            Value::Text(value) => query.bind(value),
-            Value::Bytes(value) => query.bind(value),
-            Value::Id(value) => query.bind(value),
-        })
-    }
-
-    /// The statement for Postgres with its values written in.
-    pub(super) fn spelled_out(self) -> String {
-        let mut parts = self.text.split('?');
-        let mut text = parts.next().unwrap_or_default().to_owned();
-        for (value, part) in self.values.iter().zip(parts) {
-            let _ = write!(text, "({}){part}", Literal(value));
-        }
-        text
     }
 }

@@ -3,7 +3,10 @@ use std::{os::unix::fs::MetadataExt, path::Path};
 use anyhow::{Context, Result};
 use ledger::MasterKey;
 
-use super::{Finding, finding::Check, try_writing_in};
+use super::{
+    files::try_writing_in,
+    finding::{Check, Finding},
+};
 use crate::{
     credentials::{self, SHORTEST_ADMIN_KEY, Source},
     dirs::key_dir,

@@ -3,13 +3,13 @@
 //! To add a check, write a function that gives a `Finding`, and list it in its subject's `examine`.
 
 mod database;
+mod files;
 mod finding;
 mod keys;
 mod network;
+mod postgres;
 
-use std::path::Path;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -63,16 +63,4 @@ fn check_config(config: &Result<Config>) -> Finding {
             check.fault(error, "Correct it, and run this again to check NATS and the providers too.")
         }
     }
-}
-
-/// Where a directory that is yet to be made would go.
-fn nearest_existing(dir: &Path) -> &Path {
-    dir.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."))
-}
-
-/// The file has no name, so it leaves no trace.
-fn try_writing_in(dir: &Path) -> Result<()> {
-    let nearest = nearest_existing(dir);
-    let written = tempfile::tempfile_in(nearest).map(drop);
-    written.map_err(|error| anyhow!("cannot write in {}: {}", nearest.display(), error.kind()))
 }

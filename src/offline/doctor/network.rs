@@ -6,10 +6,10 @@ use projector::{NatsProbe, NatsSettings};
 use refresher::{Contract, Reuse, provider::Provider};
 use tokio::time::timeout;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::{credentials, listening::Listening, settings::Storage};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn examine_listener(listening: &Listening) -> [Finding; 2] {
     [check_address(listening).await, check_open_files(listening)]
@@ -58,7 +58,7 @@ async fn check_nats(settings: NatsSettings, storage: &Storage) -> Finding {
         probe.streams_without_batches().await
     };
     let name_fix = "Set `name` in [nats] to something that no other ledger on this NATS uses.";
-    match timeout(PATIENCE, probing).await {
+    match timeout(TIMEOUT, probing).await {
         Ok(Ok(slow)) if slow.is_empty() => check.ok("signed in, and JetStream is on"),
         Ok(Ok(slow)) => check.warning(
             format_args!("these replicated streams are written one message at a time: {}", slow.join(", ")),
@@ -67,7 +67,7 @@ async fn check_nats(settings: NatsSettings, storage: &Storage) -> Finding {
         Ok(Err(error @ projector::Error::StreamInherited { .. })) => check.warning(error, name_fix),
         Ok(Err(error @ projector::Error::StreamTaken { .. })) => check.fault(error, name_fix),
         Ok(Err(error)) => check.fault(error, fix),
-        Err(_) => check.fault(format_args!("no answer in {PATIENCE:?}"), fix),
+        Err(_) => check.fault(format_args!("no answer in {TIMEOUT:?}"), fix),
     }
 }
 
@@ -91,7 +91,7 @@ async fn check_provider(provider: &Provider) -> Finding {
     if provider.needs_params() {
         return check.ok("not probed, since each connection's params complete its token_url");
     }
-    match timeout(PATIENCE, provider.probe(&Details::default())).await {
+    match timeout(TIMEOUT, provider.probe(&Details::default())).await {
         Ok(Ok(())) => check.ok("its token endpoint answers"),
         // Not a fault, since a provider may answer an empty request so whatever the credentials.
         Ok(Err(Cause::InvalidClient)) => {

@@ -1,6 +1,7 @@
 //! A disk that is really full, and a database that takes no writes.
 
 mod deliveries;
+mod failed_sync;
 mod full;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};

@@ -11,10 +11,14 @@ use uuid::Uuid;
 use super::{
     replication::confirmed,
     session::{Route, Session},
+    statement::inlined_array,
 };
 use crate::{
     Name, Position, StoreError, Timestamp,
-    store::{Append, Appended, EventRow, Value, literal},
+    store::{
+        batch::{Append, Appended, EventRow},
+        sql::Value,
+    },
 };
 
 /// One round trip: each column of the batch travels as an array.
@@ -63,14 +67,14 @@ pub(super) async fn append(session: &mut Session, batch: &[Arc<Append>]) -> Resu
 /// The arguments of the `append` procedure, in the form that the route needs.
 enum AppendCall {
     Bound(PgArguments),
-    SpelledOut(Vec<String>),
+    Inlined(Vec<String>),
 }
 
 impl AppendCall {
     fn new(route: Route) -> Self {
         match route {
             Route::Direct => Self::Bound(PgArguments::default()),
-            Route::Pooled => Self::SpelledOut(Vec::new()),
+            Route::Pooled => Self::Inlined(Vec::new()),
         }
     }
 
@@ -80,7 +84,7 @@ impl AppendCall {
     {
         match &mut self {
             Self::Bound(arguments) => arguments.add(column).map_err(sqlx::Error::Encode)?,
-            Self::SpelledOut(arguments) => arguments.push(literal::array(column.into_iter().map(Into::into))),
+            Self::Inlined(arguments) => arguments.push(inlined_array(column.into_iter().map(Into::into))),
         }
         Ok(self)
     }
@@ -91,7 +95,7 @@ impl AppendCall {
                          $21, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31, NULL, NULL)";
         Ok(match self {
             Self::Bound(arguments) => sqlx::query_with(CALL, arguments).fetch_one(connection).await?,
-            Self::SpelledOut(arguments) => {
+            Self::Inlined(arguments) => {
                 let call = format!("CALL append({}, NULL, NULL)", arguments.join(", "));
                 sqlx::raw_sql(AssertSqlSafe(call)).fetch_one(connection).await?
             }

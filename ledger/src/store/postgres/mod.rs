@@ -6,6 +6,8 @@ mod options;
 mod pool;
 mod replication;
 mod session;
+mod statement;
+mod status;
 
 use std::{
     sync::{
@@ -18,16 +20,21 @@ use std::{
 use tokio::{sync::Mutex, time::timeout};
 
 pub(super) use self::session::Standby;
+pub use self::status::PostgresStatus;
 use self::{
     options::Options,
     pool::{Access, Member, Pool, Work},
-    session::{Route, Session, Target},
+    session::{Session, Target},
 };
-use super::{Append, Appended, Row, Sql, unreachable};
+use super::{
+    batch::{Append, Appended},
+    row::Row,
+    sql::Sql,
+};
 use crate::StoreError;
 
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(16);
-const STANDBY_TURN_TIMEOUT: Duration = Duration::from_secs(8);
+const STANDBY_LOCK_TIMEOUT: Duration = Duration::from_secs(8);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -37,14 +44,15 @@ pub(super) struct Postgres {
     replicated_epoch: Arc<AtomicU64>,
     /// When the last write began that the standby has answered. It is locked while one is under way.
     standby_answered: Arc<Mutex<Option<Instant>>>,
-    pub is_unverified: bool,
+    is_unverified: bool,
 }
 
 impl Postgres {
     pub async fn connect(url: &str, standby: Standby) -> Result<Self, StoreError> {
         let Options { connect, is_unverified } = Options::parse(url)?;
-        let target = timeout(FIRST_CONNECT_TIMEOUT, Target::examine(connect, standby)).await;
-        let target = target.map_err(|_| unreachable(format!("no reply in {FIRST_CONNECT_TIMEOUT:?}")))??;
+        let target = timeout(FIRST_CONNECT_TIMEOUT, Target::detect(connect, standby)).await;
+        let target = target
+            .map_err(|_| StoreError::unreachable(format!("no reply in {FIRST_CONNECT_TIMEOUT:?}")))??;
         Ok(Self {
             pool: Pool::new(target),
             replicated_epoch: Arc::default(),
@@ -53,21 +61,21 @@ impl Postgres {
         })
     }
 
-    pub fn is_pooled(&self) -> bool {
-        self.pool.target.route == Route::Pooled
+    pub async fn status(&self) -> Result<PostgresStatus, StoreError> {
+        PostgresStatus::read(&self.pool, self.is_unverified).await
     }
 
     pub async fn migrate(&self) -> Result<(), StoreError> {
-        migrate::migrate(self).await
+        migrate::migrate(&self.pool).await
     }
 
     pub async fn read(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
-        self.pool.run(Access::Read, |session| Box::pin(session.read(sql))).await
+        self.pool.read(sql).await
     }
 
     pub async fn write(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         self.check_standby_after_silence().await?;
-        self.pool.run(Access::Write, |session| Box::pin(session.write(sql))).await
+        self.pool.write(sql).await
     }
 
     pub async fn write_guarded(&self, guard: Sql, statements: Vec<Sql>) -> Result<bool, StoreError> {
@@ -83,11 +91,12 @@ impl Postgres {
         if self.read(has_standby).await?.is_empty() {
             return Ok(());
         }
-        let turn = timeout(STANDBY_TURN_TIMEOUT, self.standby_answered.lock()).await;
-        let mut answered = turn.map_err(|_| unreachable("the synchronous standby does not answer"))?;
+        let lock = timeout(STANDBY_LOCK_TIMEOUT, self.standby_answered.lock()).await;
+        let mut answered =
+            lock.map_err(|_| StoreError::unreachable("the synchronous standby does not answer"))?;
         if answered.is_none_or(|began_at| began_at < asked_at) {
             let (began_at, touch) = (Instant::now(), Sql::new("UPDATE schedule SET basis = basis"));
-            self.pool.run(Access::Write, |session| Box::pin(session.write(touch))).await?;
+            self.pool.write(touch).await?;
             *answered = Some(began_at);
         }
         Ok(())
@@ -114,9 +123,9 @@ impl Postgres {
 
 /// A session outside the pool, opened when it is first needed and again after any failure.
 #[derive(Default)]
-pub(super) struct Dedicated(Option<Member>);
+pub(super) struct DedicatedSession(Option<Member>);
 
-impl Dedicated {
+impl DedicatedSession {
     pub async fn append(
         &mut self,
         postgres: &Postgres,
@@ -139,12 +148,12 @@ impl Dedicated {
         access: Access,
         work: impl FnOnce(&mut Session) -> Work<'_, T>,
     ) -> Result<T, StoreError> {
-        let member = match self.0.take().filter(|member| pool.is_fit(member, access)) {
+        let member = match self.0.take().filter(|member| pool.is_usable(member, access)) {
             Some(member) => member,
             None => {
                 let member = pool.open().await?;
                 let lifted = pool.run_on(member, |session| Box::pin(session.lift_statement_timeout())).await;
-                lifted.map_err(unreachable)?.0
+                lifted.map_err(StoreError::unreachable)?.0
             }
         };
         let (member, result) = pool.run_on(member, work).await?;

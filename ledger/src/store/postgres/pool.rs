@@ -1,6 +1,6 @@
 //! A few shared sessions, in which every wait has a limit.
 //!
-//! sqlx's own pool pings a connection when it comes back, with no limit, so each silent one takes a place for good.
+//! sqlx's own pool pings a connection when it comes back, with no limit, so each silent one takes up a slot for good.
 
 use std::{
     pin::Pin,
@@ -19,11 +19,14 @@ use tokio::{
 };
 
 use super::session::{Session, Target};
-use crate::{StoreError, store::unreachable};
+use crate::{
+    StoreError,
+    store::{row::Row, sql::Sql},
+};
 
 const SIZE: u32 = 8;
 /// Writes hang while the standby is away, and must leave room for reads.
-const MOST_WRITES: usize = 6;
+const MAX_WRITES: usize = 6;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long Postgres may take over one statement before its connection counts as lost.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -41,20 +44,21 @@ pub(super) enum Access {
 pub(super) struct Pool {
     pub target: Target,
     idle: Mutex<Vec<(Member, Instant)>>,
-    places: Arc<Semaphore>,
-    write_turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
+    write_permits: Arc<Semaphore>,
     /// Goes up when a session falls silent. Those opened before then took the same path, and are not tried.
     epoch: AtomicU64,
 }
 
+/// A session, with the epoch in which it was opened.
 pub(super) struct Member {
     pub session: Session,
     epoch: u64,
 }
 
-struct Place {
-    _write_turn: Option<OwnedSemaphorePermit>,
-    _place: OwnedSemaphorePermit,
+struct Permit {
+    _write: Option<OwnedSemaphorePermit>,
+    _session: OwnedSemaphorePermit,
 }
 
 impl Pool {
@@ -62,10 +66,18 @@ impl Pool {
         Arc::new(Self {
             target,
             idle: Mutex::default(),
-            places: Arc::new(Semaphore::new(SIZE as usize)),
-            write_turns: Arc::new(Semaphore::new(MOST_WRITES)),
+            permits: Arc::new(Semaphore::new(SIZE as usize)),
+            write_permits: Arc::new(Semaphore::new(MAX_WRITES)),
             epoch: AtomicU64::new(0),
         })
+    }
+
+    pub async fn read(self: &Arc<Self>, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        self.run(Access::Read, |session| Box::pin(session.read(sql))).await
+    }
+
+    pub async fn write(self: &Arc<Self>, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        self.run(Access::Write, |session| Box::pin(session.write(sql))).await
     }
 
     /// Work that has begun runs to its end even if the caller goes away, which keeps its session usable.
@@ -74,8 +86,10 @@ impl Pool {
         access: Access,
         work: impl FnOnce(&mut Session) -> Work<'_, T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let place = timeout(ACQUIRE_TIMEOUT, self.take_place(access)).await;
-        let place = place.map_err(|_| unreachable("all connections are busy"))?.map_err(unreachable)?;
+        let permit = timeout(ACQUIRE_TIMEOUT, self.acquire(access)).await;
+        let permit = permit
+            .map_err(|_| StoreError::unreachable("all connections are busy"))?
+            .map_err(StoreError::unreachable)?;
         let pool = self.clone();
         let done = tokio::spawn(async move {
             let member = match pool.take_idle(access).await {
@@ -84,13 +98,13 @@ impl Pool {
             };
             let (member, result) = pool.run_on(member, work).await?;
             pool.idle.lock().push((member, Instant::now()));
-            drop(place);
+            drop(permit);
             Ok(result)
         });
-        done.await.map_err(|error| StoreError::Interrupted(error.to_string()))?
+        done.await?
     }
 
-    /// A session that takes no place in the pool.
+    /// A session that does not count against the size of the pool.
     pub async fn open(&self) -> Result<Member, StoreError> {
         let epoch = self.epoch();
         Ok(Member { session: self.target.open().await?, epoch })
@@ -113,25 +127,25 @@ impl Pool {
         self.epoch.load(Ordering::Relaxed)
     }
 
-    pub fn is_fit(&self, member: &Member, access: Access) -> bool {
+    pub fn is_usable(&self, member: &Member, access: Access) -> bool {
         member.epoch == self.epoch() && (access == Access::Read || !member.session.is_read_only)
     }
 
     pub async fn close(&self) {
-        let _all = self.places.acquire_many(SIZE).await;
-        self.places.close();
+        let _all = self.permits.acquire_many(SIZE).await;
+        self.permits.close();
         let idle = std::mem::take(&mut *self.idle.lock());
         for (member, _) in idle {
             let _ = member.session.connection.close().await;
         }
     }
 
-    async fn take_place(&self, access: Access) -> Result<Place, AcquireError> {
-        let write_turn = match access {
+    async fn acquire(&self, access: Access) -> Result<Permit, AcquireError> {
+        let write = match access {
             Access::Read => None,
-            Access::Write => Some(self.write_turns.clone().acquire_owned().await?),
+            Access::Write => Some(self.write_permits.clone().acquire_owned().await?),
         };
-        Ok(Place { _write_turn: write_turn, _place: self.places.clone().acquire_owned().await? })
+        Ok(Permit { _write: write, _session: self.permits.clone().acquire_owned().await? })
     }
 
     async fn take_idle(&self, access: Access) -> Option<Member> {
@@ -139,8 +153,8 @@ impl Pool {
             let (mut member, since) = {
                 let mut idle = self.idle.lock();
                 // A write passes over a read-only session, and leaves it to the reads.
-                idle.retain(|(member, _)| self.is_fit(member, Access::Read));
-                let newest = idle.iter().rposition(|(member, _)| self.is_fit(member, access))?;
+                idle.retain(|(member, _)| self.is_usable(member, Access::Read));
+                let newest = idle.iter().rposition(|(member, _)| self.is_usable(member, access))?;
                 idle.remove(newest)
             };
             if since.elapsed() < PING_AFTER {

@@ -61,7 +61,7 @@ pub(super) async fn confirmed<T>(
 
 /// Warnings come in the server's language and without their code, so any that is not known to be harmless counts.
 /// The one about transaction ids comes with every commit, for as long as a vacuum is overdue.
-fn casts_doubt(warning: &str) -> bool {
+fn may_mean_unreplicated(warning: &str) -> bool {
     !warning.contains("must be vacuumed within")
 }
 
@@ -79,7 +79,7 @@ impl Subscriber for Listener {
     fn event(&self, event: &Event<'_>) {
         let mut warning = String::new();
         event.record(&mut |_: &Field, value: &dyn std::fmt::Debug| warning = format!("{value:?}"));
-        if self.enabled(event.metadata()) && casts_doubt(&warning) {
+        if self.enabled(event.metadata()) && may_mean_unreplicated(&warning) {
             let _ = WARNING.try_with(|heard| heard.set(Some(warning)));
         }
     }

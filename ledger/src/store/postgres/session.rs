@@ -7,8 +7,14 @@ use sqlx::{
     postgres::{PgConnectOptions, PgRow},
 };
 
-use super::replication::{Scope, confirmed, durable_settings};
-use crate::{Row, Sql, StoreError, store::unreachable};
+use super::{
+    replication::{Scope, confirmed, durable_settings},
+    statement::{bound, inlined},
+};
+use crate::{
+    StoreError,
+    store::{row::Row, sql::Sql},
+};
 
 /// Appends need `plan_cache_mode`.
 const OLDEST_VERSION: i64 = 12;
@@ -32,9 +38,7 @@ const STANDBY_CHECK: &str = "SELECT WHERE pg_is_in_recovery()";
 pub(super) enum Route {
     /// Each is prepared once for its connection.
     Direct,
-    /// Outside a transaction, a pooler may give each round trip another session, and sqlx takes two to prepare and
-    /// to run. So a statement goes as one piece of text. A transaction around the two would not do: a node
-    /// paused before its commit would hold the head row.
+    /// Through a pooler, each goes as one piece of text with its values inlined.
     Pooled,
 }
 
@@ -54,13 +58,13 @@ pub(super) struct Target {
 
 impl Target {
     /// Connects once, to learn the route and to fail early.
-    pub async fn examine(options: PgConnectOptions, standby: Standby) -> Result<Self, StoreError> {
+    pub async fn detect(options: PgConnectOptions, standby: Standby) -> Result<Self, StoreError> {
         // Only a session that began with our own start-up message has its settings from the client. A pooler's
         // sessions are older than their clients, and it applies these with `SET`.
         const FACTS: &str = "SELECT bool_and(source = 'client'), pg_is_in_recovery(),
                                     current_setting('server_version_num')::bigint
                              FROM pg_settings WHERE name IN ('application_name', 'DateStyle', 'TimeZone')";
-        let mut connection = options.connect().await.map_err(unreachable)?;
+        let mut connection = options.connect().await.map_err(StoreError::unreachable)?;
         let facts = sqlx::raw_sql(FACTS).fetch_one(&mut connection).await?;
         connection.close().await?;
         check_version(facts.try_get(2)?)?;
@@ -80,8 +84,8 @@ impl Target {
             loop {
                 match self.options.connect().await {
                     Ok(connection) => return self.set_up(connection).await,
-                    Err(error) if is_passing(&error) => problem = error.to_string(),
-                    Err(error) => return Err(unreachable(error)),
+                    Err(error) if is_transient(&error) => problem = error.to_string(),
+                    Err(error) => return Err(StoreError::unreachable(error)),
                 }
                 tokio::time::sleep(CONNECT_PAUSE).await;
             }
@@ -100,7 +104,7 @@ impl Target {
                  SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::bool"
             );
             let facts = sqlx::raw_sql(AssertSqlSafe(set_up)).fetch_one(&mut session.connection).await;
-            let facts = facts.map_err(unreachable)?;
+            let facts = facts.map_err(StoreError::unreachable)?;
             if facts.try_get(0)? && self.standby == Standby::Refused {
                 return Err(is_standby());
             }
@@ -114,7 +118,7 @@ pub(super) struct Session {
     pub connection: PgConnection,
     pub route: Route,
     standby: Standby,
-    /// As it was opened. A setting on the database or the role stays with a session after it is taken back.
+    /// Fixed at its start: a session keeps a setting of its database or role even after that is reset.
     pub is_read_only: bool,
 }
 
@@ -122,9 +126,9 @@ impl Session {
     pub async fn read(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match (self.route, self.standby) {
             (Route::Direct, _) => self.run_prepared(sql).await,
-            (Route::Pooled, Standby::Allowed) => self.run_as_text(sql.spelled_out()).await,
+            (Route::Pooled, Standby::Allowed) => self.run_as_text(inlined(&sql)).await,
             (Route::Pooled, Standby::Refused) => {
-                self.run_as_text(format!("{STANDBY_CHECK}; {}", sql.spelled_out())).await
+                self.run_as_text(format!("{STANDBY_CHECK}; {}", inlined(&sql))).await
             }
         }
     }
@@ -134,20 +138,20 @@ impl Session {
             Route::Direct => confirmed(self.run_prepared(sql)).await,
             Route::Pooled => {
                 let durable = durable_settings(Scope::Transaction);
-                confirmed(self.run_as_text(format!("{durable}; {}", sql.spelled_out()))).await
+                confirmed(self.run_as_text(format!("{durable}; {}", inlined(&sql)))).await
             }
         }
     }
 
     pub async fn write_guarded(&mut self, guard: Sql, statements: Vec<Sql>) -> Result<bool, StoreError> {
         let begin = AssertSqlSafe(format!("{BEGIN}; {}", durable_settings(Scope::Transaction)));
-        let mut transaction = self.connection.begin_with(begin).await.map_err(unreachable)?;
-        if guard.for_postgres().execute(&mut *transaction).await?.rows_affected() == 0 {
+        let mut transaction = self.connection.begin_with(begin).await.map_err(StoreError::unreachable)?;
+        if bound(guard).execute(&mut *transaction).await?.rows_affected() == 0 {
             transaction.rollback().await?;
             return Ok(false);
         }
         for statement in statements {
-            statement.for_postgres().execute(&mut *transaction).await?;
+            bound(statement).execute(&mut *transaction).await?;
         }
         confirmed(async { Ok(transaction.commit().await?) }).await?;
         Ok(true)
@@ -163,7 +167,7 @@ impl Session {
     }
 
     async fn run_prepared(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
-        Ok(sql.for_postgres().fetch_all(&mut self.connection).await?.into_iter().map(Row::Postgres).collect())
+        Ok(bound(sql).fetch_all(&mut self.connection).await?.into_iter().map(Row::Postgres).collect())
     }
 
     async fn run_as_text(&mut self, text: String) -> Result<Vec<Row>, StoreError> {
@@ -176,7 +180,7 @@ impl Session {
 }
 
 /// What a restart looks like: no listener, or SQLSTATE 57P03 (starting up) or 53300 (too many connections).
-fn is_passing(error: &sqlx::Error) -> bool {
+fn is_transient(error: &sqlx::Error) -> bool {
     match error {
         sqlx::Error::Io(_) => true,
         sqlx::Error::Database(error) => error.code().is_some_and(|code| code == "57P03" || code == "53300"),
@@ -194,7 +198,9 @@ fn check_version(server_version_num: i64) -> Result<(), StoreError> {
 }
 
 fn is_standby() -> StoreError {
-    unreachable("this Postgres is a standby, which may lag; the database URL must lead to the primary")
+    StoreError::unreachable(
+        "this Postgres is a standby, which may lag; the database URL must lead to the primary",
+    )
 }
 
 #[cfg(test)]

@@ -6,43 +6,43 @@ use rusqlite::{Connection, Result, Statement, params};
 
 use crate::{
     Claim, Cursor, Name, Position, Timestamp, Version,
-    store::{Append, Appended, EventRow, StreamRow},
+    store::batch::{Append, Appended, EventRow, StreamRow},
 };
 
 // With `OR ROLLBACK` and `OR IGNORE`, SQLite need not copy each page that a statement changes in order to undo it.
-const BEGIN_STREAM: &str =
+const INSERT_STREAM: &str =
     "INSERT OR IGNORE INTO streams (id, version, due_ms, mac, snapshot, sealed, kind, tenant, name)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-const CONTINUE_STREAM: &str =
+const UPDATE_STREAM: &str =
     "UPDATE OR ROLLBACK streams SET version = ?2, due_ms = ?3, mac = ?4, snapshot = ?5, sealed = ?6
      WHERE id = ?1 AND version = ?7 AND mac = ?8";
-/// Apart, since setting a column rewrites its index even where the value stays the same.
-const FORGET_NAME: &str = "UPDATE streams SET name = NULL WHERE id = ? AND name IS NOT NULL";
-const ADD_EVENT: &str =
+/// A statement of its own, since setting a column rewrites its index even where the value stays the same.
+const ERASE_NAME: &str = "UPDATE streams SET name = NULL WHERE id = ? AND name IS NOT NULL";
+const INSERT_EVENT: &str =
     "INSERT OR ROLLBACK INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 pub(super) fn append(transaction: &Connection, batch: &[Arc<Append>]) -> Result<Appended> {
     let before = transaction.prepare_cached("SELECT position FROM head")?.query_one([], |row| row.get(0))?;
     let mut anchors = Vec::new();
     let mut accepted = Vec::with_capacity(batch.len());
-    let (mut begin, mut go_on) =
-        (transaction.prepare_cached(BEGIN_STREAM)?, transaction.prepare_cached(CONTINUE_STREAM)?);
+    let (mut insert, mut update) =
+        (transaction.prepare_cached(INSERT_STREAM)?, transaction.prepare_cached(UPDATE_STREAM)?);
     for append in batch {
-        if !anchors.contains(&append.anchor) && holds(transaction, append.anchor)? {
+        if !anchors.contains(&append.anchor) && has_anchor(transaction, append.anchor)? {
             anchors.push(append.anchor);
         }
         if anchors.contains(&append.anchor)
-            && append.claim.map_or(Ok(true), |claim| is_upheld(transaction, claim))?
-            && write_stream(&mut begin, &mut go_on, append)?
+            && append.claim.map_or(Ok(true), |claim| claim_holds(transaction, claim))?
+            && write_stream(&mut insert, &mut update, append)?
         {
             if append.stream.name.is_none() {
-                transaction.prepare_cached(FORGET_NAME)?.execute([append.stream.id.as_bytes()])?;
+                transaction.prepare_cached(ERASE_NAME)?.execute([append.stream.id.as_bytes()])?;
             }
             accepted.push(append);
         }
     }
 
-    let (mut add, mut last) = (transaction.prepare_cached(ADD_EVENT)?, None);
+    let (mut add, mut last) = (transaction.prepare_cached(INSERT_EVENT)?, None);
     for (position, event) in (before + 1..).zip(accepted.iter().flat_map(|append| &append.events)) {
         write_event(&mut add, position, event)?;
         last = Some((position, event.id.as_bytes()));
@@ -54,26 +54,26 @@ pub(super) fn append(transaction: &Connection, batch: &[Arc<Append>]) -> Result<
     Ok(Appended { before: Position(before), accepted })
 }
 
-fn holds(transaction: &Connection, Cursor { position, event_id }: Cursor) -> Result<bool> {
+fn has_anchor(transaction: &Connection, Cursor { position, event_id }: Cursor) -> Result<bool> {
     let mut stored = transaction.prepare_cached("SELECT 1 FROM events WHERE position = ? AND id = ?")?;
     Ok(position == Position(0) || stored.exists((position.0, event_id.as_bytes()))?)
 }
 
-fn is_upheld(transaction: &Connection, Claim { token, sightings }: Claim) -> Result<bool> {
+fn claim_holds(transaction: &Connection, Claim { token, sightings }: Claim) -> Result<bool> {
     let mut count =
         transaction.prepare_cached("SELECT count(*) = ? FROM events WHERE refresh_fingerprint = ?")?;
     count.query_one((sightings as i64, token.0), |row| row.get(0))
 }
 
 /// False if the stream has moved on, or if a new one's name is taken.
-fn write_stream(begin: &mut Statement, go_on: &mut Statement, append: &Append) -> Result<bool> {
+fn write_stream(insert: &mut Statement, update: &mut Statement, append: &Append) -> Result<bool> {
     let StreamRow { id, version, due, kind, tenant, name, mac, snapshot, sealed } = &append.stream;
     let (id, version, due) = (id.as_bytes(), version.0, due.map(Timestamp::ms));
     let changed = if append.expected == Version(0) {
         let name = name.as_ref().map(Name::as_str);
-        begin.execute((id, version, due, mac, snapshot, sealed, kind, tenant.as_str(), name))?
+        insert.execute((id, version, due, mac, snapshot, sealed, kind, tenant.as_str(), name))?
     } else {
-        go_on.execute((id, version, due, mac, snapshot, sealed, append.expected.0, &append.expected_mac))?
+        update.execute((id, version, due, mac, snapshot, sealed, append.expected.0, &append.expected_mac))?
     };
     Ok(changed == 1)
 }

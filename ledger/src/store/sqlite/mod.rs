@@ -1,28 +1,37 @@
 //! The embedded store: one file, one connection that writes and a few that read.
 
 mod append;
-mod cells;
-mod folding;
+mod open;
 mod pool;
+mod wal;
 
 use std::{
     fs::{File, TryLockError},
     os::unix::fs::OpenOptionsExt,
     path::Path,
     sync::Arc,
+    time::Duration,
 };
 
-use rusqlite::{Connection, OpenFlags, Statement, Transaction, TransactionBehavior, params_from_iter};
+use rusqlite::{Connection, Statement, Transaction, TransactionBehavior, params_from_iter};
 
-pub(super) use self::cells::Cells;
-use self::pool::Pool;
-use super::{Append, Appended, Row, Sql, cannot_migrate, steps};
+use self::{
+    open::{open_durable, open_read_only},
+    pool::Pool,
+};
+use super::{
+    batch::{Append, Appended},
+    cells::Cells,
+    migration::{cannot_migrate, steps},
+    row::Row,
+    sql::Sql,
+};
 use crate::StoreError;
 
 const READERS: u32 = 4;
-/// A longer log is folded with fewer writes, since more of its pages repeat.
+/// A longer log is checkpointed with fewer writes, since more of its pages repeat.
 const LOG_BYTES: i32 = 200_000_000;
-const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;";
+const MIGRATION_READER_TIMEOUT: Duration = Duration::from_secs(5);
 const WRITING: &str = "
     PRAGMA page_size = 2048; -- A refresh changes a row in each of several pages, and each is logged whole.
     PRAGMA journal_mode = WAL;
@@ -33,8 +42,6 @@ const WRITING: &str = "
 pub(super) struct Sqlite {
     readers: Arc<Pool>,
     writer: Arc<Pool>,
-    /// Empties the log, beside the writer.
-    folder: Arc<Pool>,
     /// Only the server holds it.
     lock: Option<Arc<File>>,
 }
@@ -50,12 +57,7 @@ impl Sqlite {
         }
         let writer = Pool::new(path, 1, open_writer);
         writer.run(|_| Ok(())).await?;
-        Ok(Self {
-            readers: Pool::new(path, READERS, |path| open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)),
-            writer,
-            folder: Pool::new(path, 1, open_durable),
-            lock,
-        })
+        Ok(Self { readers: Pool::new(path, READERS, open_read_only), writer, lock })
     }
 
     pub fn is_locked(&self) -> bool {
@@ -78,11 +80,11 @@ impl Sqlite {
                      installed_on TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP, success BOOLEAN NOT NULL,
                      checksum BLOB NOT NULL, execution_time BIGINT NOT NULL)",
             )?;
-            let mut note = transaction.prepare(
+            let mut record = transaction.prepare(
                 "INSERT OR IGNORE INTO _sqlx_migrations VALUES (?, ?, CURRENT_TIMESTAMP, true, ?, 0)",
             )?;
             for step in steps(|step| step.sqlite) {
-                if note.execute((step.version, &step.description, &step.checksum[..]))? == 1 {
+                if record.execute((step.version, &step.description, &step.checksum[..]))? == 1 {
                     transaction.execute_batch(step.sql.as_str())?;
                 }
             }
@@ -90,7 +92,7 @@ impl Sqlite {
         };
         self.transact(run).await.map_err(cannot_migrate)?;
         // A rewritten table is all in the log, where names would outlast their erasure.
-        self.writer.run(|writer| Ok(folding::cut(writer)?)).await
+        self.truncate_log(MIGRATION_READER_TIMEOUT).await
     }
 
     pub async fn read(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
@@ -126,14 +128,18 @@ impl Sqlite {
     }
 
     pub async fn empty_log(&self) -> Result<(), StoreError> {
-        self.folder.run(|folder| Ok(folding::empty(folder)?)).await
+        self.truncate_log(Duration::ZERO).await
     }
 
-    /// The writer goes last, and folds the write-ahead log into the file.
+    /// The writer goes last, and checkpoints the write-ahead log into the file.
     pub async fn close(&self) {
         self.readers.close().await;
-        self.folder.close().await;
         self.writer.close().await;
+    }
+
+    async fn truncate_log(&self, reader_timeout: Duration) -> Result<(), StoreError> {
+        let path = self.writer.path().to_owned();
+        self.writer.run(move |writer| Ok(wal::truncate(writer, &path, reader_timeout)?)).await
     }
 
     async fn transact<T: Send + 'static>(
@@ -158,24 +164,10 @@ fn not_begun(error: rusqlite::Error) -> StoreError {
     }
 }
 
-fn open(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.set_prepared_statement_cache_capacity(64);
-    // Or each multi-row statement spills its undo log to a file.
-    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
-    Ok(connection)
-}
-
-fn open_durable(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    connection.execute_batch(DURABLE)?;
-    Ok(connection)
-}
-
 fn open_writer(path: &Path) -> rusqlite::Result<Connection> {
     let mut connection = open_durable(path)?;
     connection.execute_batch(WRITING)?;
-    folding::fold_at(LOG_BYTES, &mut connection, path)?;
+    wal::limit_to(LOG_BYTES, &mut connection, path)?;
     Ok(connection)
 }
 

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
-use crate::{StoreError, store::unreachable};
+use crate::StoreError;
 
 type Open = fn(&Path) -> rusqlite::Result<Connection>;
 
@@ -18,13 +18,13 @@ pub(super) struct Pool {
     open: Open,
     size: u32,
     idle: Mutex<Vec<Connection>>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Pool {
     pub fn new(path: &Path, size: u32, open: Open) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(size as usize));
-        Arc::new(Self { path: path.to_owned(), open, size, idle: Mutex::default(), turns })
+        let permits = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self { path: path.to_owned(), open, size, idle: Mutex::default(), permits })
     }
 
     pub fn path(&self) -> &Path {
@@ -36,21 +36,23 @@ impl Pool {
         self: &Arc<Self>,
         work: impl FnOnce(&mut Connection) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (pool, turn) = (self.clone(), self.turns.clone().acquire_owned().await.map_err(unreachable)?);
+        let (pool, permit) =
+            (self.clone(), self.permits.clone().acquire_owned().await.map_err(StoreError::unreachable)?);
         let done = spawn_blocking(move || {
             let idle = pool.idle.lock().pop();
-            let mut connection = idle.map_or_else(|| (pool.open)(&pool.path), Ok).map_err(unreachable)?;
+            let mut connection =
+                idle.map_or_else(|| (pool.open)(&pool.path), Ok).map_err(StoreError::unreachable)?;
             let result = work(&mut connection);
             pool.idle.lock().push(connection);
-            drop(turn);
+            drop(permit);
             result
         });
-        done.await.map_err(|error| StoreError::Interrupted(error.to_string()))?
+        done.await?
     }
 
     pub async fn close(&self) {
-        let _all = self.turns.acquire_many(self.size).await;
-        self.turns.close();
+        let _all = self.permits.acquire_many(self.size).await;
+        self.permits.close();
         let connections = std::mem::take(&mut *self.idle.lock());
         let _ = spawn_blocking(|| drop(connections)).await;
     }

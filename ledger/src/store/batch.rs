@@ -1,5 +1,7 @@
 //! What a store is asked to write. It sees no domain logic and no secret in the clear.
 
+use std::collections::HashSet;
+
 use uuid::Uuid;
 
 use crate::{
@@ -18,6 +20,12 @@ pub(crate) struct Append {
     pub claim: Option<Claim>,
     pub stream: StreamRow,
     pub events: Vec<EventRow>,
+}
+
+/// What became of a batch: the accepted streams' events follow `before`, in the batch's order.
+pub(crate) struct Appended {
+    pub before: Position,
+    pub accepted: HashSet<Uuid>,
 }
 
 pub(crate) struct StreamRow {

@@ -7,7 +7,7 @@ use rusqlite::{
     types::{ToSqlOutput, ValueRef},
 };
 
-use crate::Value;
+use super::sql::Value;
 
 /// A row that outlives its statement. All its text and bytes share one allocation.
 pub struct Cells {
@@ -43,7 +43,7 @@ impl Cells {
         Ok(Self { bytes: scratch.clone(), cells })
     }
 
-    pub(crate) fn get(&self, column: usize) -> Option<ValueRef<'_>> {
+    pub(super) fn get(&self, column: usize) -> Option<ValueRef<'_>> {
         Some(match self.cells.get(column)? {
             Cell::Plain(value) => *value,
             Cell::Text(range) => ValueRef::Text(&self.bytes[range.clone()]),

@@ -1,4 +1,4 @@
-//! A row of a reply, read the same way whichever database gave it.
+//! A row of a result, read the same way whichever database gave it.
 
 use std::str::FromStr;
 
@@ -7,12 +7,12 @@ use serde::de::DeserializeOwned;
 use sqlx::{Column, Decode, Postgres, Row as _, Type, postgres::PgRow};
 use uuid::Uuid;
 
-use super::sqlite::Cells;
+use super::cells::Cells;
 use crate::StoreError;
 
 pub enum Row {
     Postgres(PgRow),
-    /// With its `bytea` columns decoded, since there is nothing to borrow in their hexadecimal.
+    /// A row in text format, with its `bytea` columns decoded from hex so that they can be borrowed.
     PostgresText(PgRow, Vec<Option<Vec<u8>>>),
     Sqlite(Cells),
 }
@@ -66,17 +66,17 @@ impl Row {
             }
             Self::Postgres(row) | Self::PostgresText(row, _) => return Ok(row.try_get(column)?),
         };
-        value.and_then(T::from_value).ok_or_else(|| misfit::<T>(column))
+        value.and_then(T::from_value).ok_or_else(|| wrong_type::<T>(column))
     }
 
     pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
         parsed(self.get(column)?, column)
     }
 
-    /// Nothing, if the column is null.
+    /// Gives `None` for a null.
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<Option<T>, StoreError> {
         let text = self.get::<Option<&str>>(column)?;
-        text.map(serde_json::from_str).transpose().map_err(|_| misfit::<T>(column))
+        text.map(serde_json::from_str).transpose().map_err(|_| wrong_type::<T>(column))
     }
 
     pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
@@ -85,9 +85,9 @@ impl Row {
 }
 
 fn parsed<T: FromStr>(text: &str, column: usize) -> Result<T, StoreError> {
-    text.parse().map_err(|_| misfit::<T>(column))
+    text.parse().map_err(|_| wrong_type::<T>(column))
 }
 
-fn misfit<T>(column: usize) -> StoreError {
+fn wrong_type<T>(column: usize) -> StoreError {
     StoreError::Damaged(format!("column {column} is no {}", std::any::type_name::<T>()))
 }
