@@ -6,16 +6,16 @@ use tokio::task::JoinSet;
 
 use super::{
     checkpoint::{Checkpoint, Checkpoints},
-    fault::Stop,
+    fault::CheckError,
     walk::{Walk, cursor_at},
 };
 use crate::{Ledger, Position, Record, StoreError, Tenant};
 
 const INTERVAL: Duration = Duration::from_secs(60);
 const MAX_EVENTS: i64 = 100_000;
-/// Between the checkpoints of a backlog, which so cannot take a whole core from the callers.
+/// The pause between the checkpoints of a backlog, so that signing cannot take a whole core from the callers.
 const BACKLOG_PAUSE: Duration = Duration::from_secs(1);
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Checkpointer {
     ledger: Ledger,
@@ -39,9 +39,9 @@ impl Checkpointer {
     pub async fn stop(mut self) {
         self.task.shutdown().await;
         let clear = async {
-            while checkpoint(&self.ledger).await.inspect_err(complain).ok() == Some(Backlog::Remains) {}
+            while checkpoint(&self.ledger).await.inspect_err(log_failure).ok() == Some(Backlog::Remains) {}
         };
-        if tokio::time::timeout(SHUTDOWN_PATIENCE, clear).await.is_err() {
+        if tokio::time::timeout(SHUTDOWN_TIMEOUT, clear).await.is_err() {
             tracing::warn!("stopping before the newest events are under a checkpoint");
         }
     }
@@ -51,12 +51,15 @@ async fn run(ledger: Ledger) {
     let mut pause = INTERVAL;
     loop {
         tokio::time::sleep(pause).await;
-        pause = take_turn(&ledger, pause == BACKLOG_PAUSE).await.inspect_err(complain).unwrap_or(INTERVAL);
+        pause = checkpoint_if_due(&ledger, pause == BACKLOG_PAUSE)
+            .await
+            .inspect_err(log_failure)
+            .unwrap_or(INTERVAL);
     }
 }
 
 /// Returns how long to wait. Another node's recent checkpoint counts as this one's.
-async fn take_turn(ledger: &Ledger, has_backlog: bool) -> Result<Duration, Stop> {
+async fn checkpoint_if_due(ledger: &Ledger, has_backlog: bool) -> Result<Duration, CheckError> {
     let age = ledger.now().since(newest(ledger).await?.state.at);
     if age < INTERVAL && !has_backlog {
         return Ok(INTERVAL - age);
@@ -64,20 +67,20 @@ async fn take_turn(ledger: &Ledger, has_backlog: bool) -> Result<Duration, Stop>
     Ok(if checkpoint(ledger).await? == Backlog::Remains { BACKLOG_PAUSE } else { INTERVAL })
 }
 
-/// Checks a bounded run of the events after the newest checkpoint, and signs it if there is news in it.
-pub(super) async fn checkpoint(ledger: &Ledger) -> Result<Backlog, Stop> {
+/// Checks a bounded run of the events after the newest checkpoint, and signs it unless it holds only checkpoints.
+pub(super) async fn checkpoint(ledger: &Ledger) -> Result<Backlog, CheckError> {
     let record = newest(ledger).await?;
     let Checkpoints { through: after, mut digest, .. } = record.state;
     let head = *ledger.head().borrow();
     let through = head.min(Position(after.0 + MAX_EVENTS));
 
     let mut walk = Walk::new(ledger.store(), ledger.keyring(), after, through);
-    let mut has_news = false;
+    let mut has_new_events = false;
     while let page @ [_, ..] = &walk.next_page().await?[..] {
         digest = page.iter().fold(digest, |digest, event| digest.then(event));
-        has_news |= page.iter().any(|event| event.row.stream != Checkpoints::STREAM);
+        has_new_events |= page.iter().any(|event| event.row.stream != Checkpoints::STREAM);
     }
-    if !has_news {
+    if !has_new_events {
         return Ok(Backlog::Cleared);
     }
     // After a rewind during the walk, this would sign events that the ledger no longer has.
@@ -94,11 +97,11 @@ async fn newest(ledger: &Ledger) -> Result<Arc<Record<Checkpoints>>, StoreError>
     ledger.get_or_new(Checkpoints::STREAM, &Tenant::default()).await
 }
 
-fn complain(stop: &Stop) {
-    match stop {
-        Stop::Fault(fault) => {
+fn log_failure(error: &CheckError) {
+    match error {
+        CheckError::Fault(fault) => {
             tracing::error!(%fault, "the ledger fails its check, so no checkpoint is signed; run `token-ledger verify`")
         }
-        Stop::Store(error) => tracing::warn!(%error, "cannot sign a checkpoint"),
+        CheckError::Store(error) => tracing::warn!(%error, "cannot sign a checkpoint"),
     }
 }

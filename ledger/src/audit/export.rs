@@ -8,9 +8,10 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::{
-    Audit, Fault,
     checkpoint::{PublicKey, sign},
+    fault::Fault,
     stored_event::StoredEvent,
+    verify::Audit,
 };
 use crate::{
     ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, crypto::secrets::to_json,

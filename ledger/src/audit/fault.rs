@@ -58,7 +58,7 @@ impl Problem {
 
 /// Why a check ended early: it found something, or it could not look.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Stop {
+pub(super) enum CheckError {
     #[error(transparent)]
     Fault(#[from] Fault),
     #[error(transparent)]

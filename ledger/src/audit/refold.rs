@@ -1,6 +1,6 @@
 //! One stream's state from its events alone, for when its row cannot be trusted.
 
-use super::{fault::Stop, stored_event::StoredEvent};
+use super::{fault::CheckError, stored_event::StoredEvent};
 use crate::{Aggregate, ApiKey, Connection, Event, Ledger, Record, Sql, StoreError, model::need::read_body};
 
 const PAGE: usize = 1000;
@@ -18,8 +18,8 @@ pub(crate) async fn refold<A: Aggregate>(
         for row in &rows {
             let StoredEvent { row, event, .. } = match StoredEvent::check(row, ledger.keyring()) {
                 Ok(stored) => stored,
-                Err(Stop::Fault(_)) => return Ok(None),
-                Err(Stop::Store(error)) => return Err(error),
+                Err(CheckError::Fault(_)) => return Ok(None),
+                Err(CheckError::Store(error)) => return Err(error),
             };
             if row.version != record.version.next() || (row.version.0 == 1 && !begins::<A>(&event)) {
                 return Ok(None);

@@ -1,4 +1,4 @@
-//! The rows of `streams`, each held against its seal and against the fold of its events.
+//! The rows of `streams`, each checked against its seal and against the fold of its events.
 //!
 //! This takes the events on trust. What it finds counts only once the walk has passed them.
 
@@ -39,13 +39,13 @@ pub(super) async fn check(
         let last = rows.last().map(|row| row.id);
         let mut events = Events::between(&database, after, last);
         for row in &rows {
-            pass.note_rowless(&mut events, Some(row.id)).await?;
-            let fault = pass.judge(row, &mut events, &keyring).await?;
-            pass.note(fault.map(|(problem, position)| problem.in_stream(row.id, position)));
+            pass.report_missing_rows(&mut events, Some(row.id)).await?;
+            let fault = pass.check_row(row, &mut events, &keyring).await?;
+            pass.report(fault.map(|(problem, position)| problem.in_stream(row.id, position)));
         }
         if last.is_none() {
-            pass.note_rowless(&mut events, None).await?;
-            pass.note(has_bad_id.then(|| Problem::RowAltered.at(head.next())));
+            pass.report_missing_rows(&mut events, None).await?;
+            pass.report(has_bad_id.then(|| Problem::RowAltered.at(head.next())));
             return Ok((count, pass.faults));
         }
         (count, after) = (count + rows.len() as u64, last);
@@ -59,32 +59,32 @@ struct Pass {
 }
 
 impl Pass {
-    async fn note_rowless(
+    async fn report_missing_rows(
         &mut self,
         events: &mut Events<'_>,
         before: Option<Uuid>,
     ) -> Result<(), StoreError> {
         while let Some(event) = events.next_if(|stream| before.is_none_or(|before| stream < before)).await? {
             let is_first = event.version == Version(1) && event.position <= self.head;
-            self.note(is_first.then(|| Problem::RowMissing.in_stream(event.stream, event.position)));
+            self.report(is_first.then(|| Problem::RowMissing.in_stream(event.stream, event.position)));
         }
         Ok(())
     }
 
-    async fn judge(
+    async fn check_row(
         &self,
         row: &SealedRow<'_>,
         events: &mut Events<'_>,
         keyring: &Keyring,
     ) -> Result<Option<(Problem, Position)>, StoreError> {
         let mut state = blank_state(row.kind);
-        let (mut newest, mut first_unshown) = (None, None);
+        let (mut newest, mut first_unapplied) = (None, None);
         while let Some(event) = events.next_if(|stream| stream == row.id).await? {
             if event.version <= row.version {
                 state.as_mut().map(|state| state.fold(&event)).transpose()?;
                 newest = Some(event);
             } else if event.position <= self.head {
-                first_unshown = first_unshown.or(Some(event.position));
+                first_unapplied = first_unapplied.or(Some(event.position));
             }
         }
         let position = newest.as_ref().map_or(self.head.next(), |event| event.position);
@@ -93,9 +93,9 @@ impl Pass {
         }
         let unknown = || StoreError::Setup(format!("stream {} was written by a newer token-ledger", row.id));
         let state = state.ok_or_else(unknown)?;
-        Ok(match (newest.filter(|event| event.version == row.version), first_unshown) {
+        Ok(match (newest.filter(|event| event.version == row.version), first_unapplied) {
             (None, _) => Some((Problem::RowAhead, self.head.next())),
-            (_, Some(unshown)) => Some((Problem::RowBehind, unshown)),
+            (_, Some(unapplied)) => Some((Problem::RowBehind, unapplied)),
             (Some(newest), None) => {
                 let agrees = newest.mac()? == row.mac && state.is_in(row.snapshot);
                 (!agrees).then_some((Problem::RowDiffers, position))
@@ -103,7 +103,7 @@ impl Pass {
         })
     }
 
-    fn note(&mut self, fault: Option<Fault>) {
+    fn report(&mut self, fault: Option<Fault>) {
         if let Some(fault) = fault {
             self.faults.insert(self.faults.partition_point(|other| other.position <= fault.position), fault);
             self.faults.truncate(MAX_FAULTS);

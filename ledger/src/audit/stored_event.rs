@@ -1,8 +1,8 @@
-//! One row of `events`, held against its MAC.
+//! One row of `events`, checked against its MAC.
 
 use subtle::ConstantTimeEq;
 
-use super::fault::{Problem, Stop};
+use super::fault::{CheckError, Problem};
 use crate::{
     Cursor, Event, Fingerprint, Generation, Keyring, Position, Row, Standing, StoreError, Timestamp, Version,
     crypto::keyring::Mac, model::event::SCHEMA, store::EventRow,
@@ -26,7 +26,7 @@ impl StoredEvent {
                 ORDER BY p.version DESC LIMIT 1)
         FROM events e";
 
-    pub fn check(stored: &Row, keyring: &Keyring) -> Result<Self, Stop> {
+    pub fn check(stored: &Row, keyring: &Keyring) -> Result<Self, CheckError> {
         let position = Position(stored.get(0)?);
         let (mut row, previous) = read(stored).ok_or(Problem::Altered.at(position))?;
         if !bool::from(row.chained_to(&previous, keyring).ct_eq(&row.mac)) {

@@ -1,15 +1,16 @@
-//! What needs a hand inside the crate. Tampering through SQL is tested end to end, on both stores.
+//! Cases that need the crate's private parts. Tampering through SQL is tested end to end, on both stores.
 
 use tempfile::TempDir;
 use uuid::Uuid;
 
 use super::{
     checkpointer::{Backlog, checkpoint},
+    fault::CheckError,
     *,
 };
 use crate::{
-    Actor, Aggregate, ApiKey, Cause, Event, KeyId, Ledger, Location, Record, Tenant, Timestamp, Version,
-    crypto::sealed_row::SealedRow,
+    Actor, Aggregate, ApiKey, Cause, Database, Event, KeyId, Ledger, Location, MasterKey, Position, Record,
+    Sql, Tenant, Timestamp, Version, crypto::sealed_row::SealedRow,
 };
 
 struct Fixture {
@@ -159,7 +160,7 @@ async fn no_checkpoint_blesses_an_altered_event() {
         .await;
 
     let stop = checkpoint(&fixture.ledger).await.unwrap_err();
-    assert!(matches!(stop, Stop::Fault(Fault { position: Position(2), .. })), "{stop}");
+    assert!(matches!(stop, CheckError::Fault(Fault { position: Position(2), .. })), "{stop}");
     assert_eq!(fixture.audit().await.size(), 3);
 }
 

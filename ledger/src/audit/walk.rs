@@ -4,15 +4,14 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use super::{
-    abandoned,
-    fault::{Problem, Stop},
+    fault::{CheckError, Problem},
     stored_event::StoredEvent,
 };
 use crate::{Cursor, Database, Keyring, Position, Row, Sql, StoreError};
 
 const PAGE: i64 = 1000;
 /// An anchor is seldom further back than this. One that is costs a query.
-const REMEMBERED: usize = 1 << 15;
+const CACHED_TAGS: usize = 1 << 15;
 
 pub(super) struct Walk<'a> {
     database: &'a Database,
@@ -24,14 +23,14 @@ pub(super) struct Walk<'a> {
     /// Positions and their tags. Each has one slot, where it replaces what was there.
     tags: Vec<(Position, i64)>,
     /// Held back until the events before it have been handed out, since they may show an earlier fault.
-    stop: Option<Stop>,
+    error: Option<CheckError>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(database: &'a Database, keyring: &'a Keyring, after: Position, through: Position) -> Self {
         let last = Cursor { position: after, event_id: Uuid::nil() };
-        let tags = vec![Default::default(); REMEMBERED];
-        let mut walk = Self { database, keyring, last, through, ahead: JoinSet::new(), tags, stop: None };
+        let tags = vec![Default::default(); CACHED_TAGS];
+        let mut walk = Self { database, keyring, last, through, ahead: JoinSet::new(), tags, error: None };
         walk.read_ahead(after);
         walk
     }
@@ -40,20 +39,20 @@ impl<'a> Walk<'a> {
         self.last
     }
 
-    /// Empty at the end.
-    pub async fn next_page(&mut self) -> Result<Vec<StoredEvent>, Stop> {
+    /// Gives an empty page at the end.
+    pub async fn next_page(&mut self) -> Result<Vec<StoredEvent>, CheckError> {
         let mut page = Vec::new();
-        if self.stop.is_none() {
-            self.stop = self.fill(&mut page).await.err();
+        if self.error.is_none() {
+            self.error = self.fill(&mut page).await.err();
         }
-        self.stop.take_if(|_| page.is_empty()).map_or(Ok(page), Err)
+        self.error.take_if(|_| page.is_empty()).map_or(Ok(page), Err)
     }
 
-    async fn fill(&mut self, page: &mut Vec<StoredEvent>) -> Result<(), Stop> {
+    async fn fill(&mut self, page: &mut Vec<StoredEvent>) -> Result<(), CheckError> {
         let Some(rows) = self.ahead.join_next().await else { return Ok(()) };
         let end = self.end_of_page(self.last.position);
         self.read_ahead(end);
-        for row in rows.map_err(abandoned)?? {
+        for row in rows.map_err(StoreError::from)?? {
             let expected = self.last.position.next();
             if row.get::<i64>(0)? > expected.0 {
                 break;
@@ -73,7 +72,10 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn check_anchor(&mut self, StoredEvent { position, row, .. }: &StoredEvent) -> Result<(), Stop> {
+    async fn check_anchor(
+        &mut self,
+        StoredEvent { position, row, .. }: &StoredEvent,
+    ) -> Result<(), CheckError> {
         if row.anchor < *position && self.tag_at(row.anchor).await? == Some(row.anchor_tag) {
             return Ok(());
         }
@@ -112,5 +114,5 @@ pub(super) async fn cursor_at(database: &Database, position: Position) -> Result
 }
 
 fn slot(position: Position) -> usize {
-    position.0 as usize % REMEMBERED
+    position.0 as usize % CACHED_TAGS
 }

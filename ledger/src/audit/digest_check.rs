@@ -1,32 +1,32 @@
-//! The checkpoints, held against the digest of the events as those go by.
+//! The checkpoints, checked against the running digest of the events.
 
 use std::collections::VecDeque;
 
 use super::{
     checkpoint::{Checkpoint, Checkpoints, Digest, PublicKey},
-    fault::{Fault, Problem, Stop},
+    fault::{CheckError, Fault, Problem},
     stored_event::StoredEvent,
 };
 use crate::{Database, Keyring, Position, Sql, StoreError, Version};
 
-pub(super) struct Trail<'a> {
+pub(super) struct DigestCheck<'a> {
     database: &'a Database,
     keyring: &'a Keyring,
     head: Position,
     digest: Digest,
-    /// The ledger's own that are next. Each lies after the events that it signs, so they are read ahead.
+    /// The ledger's own next checkpoints. Each lies after the events that it signs, so they are read ahead.
     own: VecDeque<Checkpoint>,
     /// `None` once all of them have been read.
     own_after: Option<Version>,
-    /// From outside, in order.
+    /// The checkpoints that were kept outside the database, in order.
     kept: VecDeque<Checkpoint>,
-    /// One from outside agrees with the events, but the ledger no longer has it.
+    /// A kept checkpoint agrees with the events, but the ledger no longer has it.
     is_one_removed: bool,
     passed: u64,
     agreed_through: Position,
 }
 
-impl<'a> Trail<'a> {
+impl<'a> DigestCheck<'a> {
     pub fn new(
         database: &'a Database,
         keyring: &'a Keyring,
@@ -48,12 +48,12 @@ impl<'a> Trail<'a> {
         }
     }
 
-    /// How many of the ledger's own have passed, and how far they reach.
+    /// How many of the ledger's own checkpoints have passed, and how far they reach.
     pub fn progress(&self) -> (u64, Position) {
         (self.passed, self.agreed_through)
     }
 
-    pub async fn pass(&mut self, event: &StoredEvent) -> Result<(), Stop> {
+    pub async fn advance(&mut self, event: &StoredEvent) -> Result<(), CheckError> {
         self.digest = self.digest.then(event);
         while let Some(after) = self.own_after.filter(|_| self.own.is_empty()) {
             self.read_own(after).await?;
@@ -95,7 +95,7 @@ impl<'a> Trail<'a> {
         agrees.then_some(()).ok_or(Problem::Diverged.at(self.agreed_through.next()))
     }
 
-    /// One that fails its check is passed over here: the walk names it when it gets there.
+    /// A checkpoint that fails its check is skipped here: the walk names it when it gets there.
     async fn read_own(&mut self, after: Version) -> Result<(), StoreError> {
         let page =
             Sql::new(StoredEvent::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT 500");
