@@ -56,7 +56,7 @@ pub async fn settled(ledger: &Ledger, mut record: Stored) -> Result<Result<Store
     Ok(withheld(&record.state).map_or(Ok(record), Err))
 }
 
-fn withheld(connection: &Connection) -> Option<Withheld> {
+pub(crate) fn withheld(connection: &Connection) -> Option<Withheld> {
     // With no server running, an attempt whose sender died has cast no doubt yet.
     let is_unanswered = connection.attempts.iter().any(|attempt| connection.still_holds_token_of(attempt));
     match connection {

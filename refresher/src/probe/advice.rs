@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Findings, OldAccessToken};
+use super::findings::{Findings, OldAccessToken};
 use crate::{Contract, Reuse};
 
 /// For a provider that counts in whole seconds.
@@ -21,7 +21,7 @@ pub struct Advice {
 
 /// How a trial bears on a present setting that promises more than its advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Support {
     Contradicted,
     Unconfirmed,
 }
@@ -33,14 +33,14 @@ impl Findings {
         Advice {
             reuse: self.reuse.unwrap_or(strict.reuse),
             grace,
-            grace_resends: grace.and(self.forgiveness).map_or(strict.grace_resends, |seen| seen.resends),
+            grace_resends: grace.and(self.accepted_resends).map_or(strict.grace_resends, |seen| seen.resends),
             can_check_access: self.old_access_token == Some(OldAccessToken::Ends),
             may_be_harmless: self.stopped_by.is_none() && !self.shows_harm(),
         }
     }
 
     /// The keys of `present` that promise more than the advice does.
-    pub fn review(&self, present: &Contract) -> Vec<(&'static str, Standing)> {
+    pub fn review(&self, present: &Contract) -> Vec<(&'static str, Support)> {
         let advice = self.advice();
         let is_reuse_bolder = present.reuse != advice.reuse && present.reuse != Reuse::Revokes;
         let is_reuse_wrong = match present.reuse {
@@ -65,13 +65,13 @@ impl Findings {
                 self.old_access_token == Some(OldAccessToken::Lives),
             ),
         ];
-        let standing = |is_wrong| if is_wrong { Standing::Contradicted } else { Standing::Unconfirmed };
+        let support = |is_wrong| if is_wrong { Support::Contradicted } else { Support::Unconfirmed };
         let bolder = keys.into_iter().filter(|(_, is_bolder, _)| *is_bolder);
-        bolder.map(|(key, _, is_wrong)| (key, standing(is_wrong))).collect()
+        bolder.map(|(key, _, is_wrong)| (key, support(is_wrong))).collect()
     }
 
     fn grace(&self) -> Option<Duration> {
-        let seen = self.forgiveness?.after;
+        let seen = self.accepted_resends?.after;
         let grace = Duration::from_secs(seen.saturating_sub(LEAST_MARGIN.max(seen / 5)).as_secs());
         // A window shortens every attempt's lease, of which connecting gets half.
         let lease = Contract { grace: Some(grace), ..Contract::default() }.lease();

@@ -14,7 +14,7 @@ const EXPIRY_MARGIN: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
     pub rotates: Option<bool>,
-    pub forgiveness: Option<Forgiveness>,
+    pub accepted_resends: Option<AcceptedResends>,
     /// A first resend was rejected this long after the token's use, at most.
     pub rejected_after: Option<Duration>,
     /// The provider took this many resends of one token, and rejected the next.
@@ -25,12 +25,12 @@ pub struct Findings {
     /// What the provider called a spent token, if the settings do not read that as a dead grant.
     pub misread_rejection: Option<Cause>,
     pub quickest_answer: Duration,
-    pub stopped_by: Option<Stop>,
+    pub stopped_by: Option<StopReason>,
 }
 
 /// The latest resends that brought a token which then worked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Forgiveness {
+pub struct AcceptedResends {
     /// How long the token had been spent, at least.
     pub after: Duration,
     pub resends: u32,
@@ -47,7 +47,7 @@ pub enum OldAccessToken {
 
 /// Why a trial ended before it had its answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Stop {
+pub enum StopReason {
     #[error("an answer was unclear ({0})")]
     Unclear(Cause),
     #[error("the provider rejected a token before any was resent ({0})")]
@@ -66,7 +66,7 @@ impl Trial {
             self.exchanges().map(|exchange| exchange.answered_at.saturating_sub(exchange.sent_at));
         Findings {
             rotates: self.rotates(),
-            forgiveness: self.forgiveness(),
+            accepted_resends: self.accepted_resends(),
             rejected_after: self.rounds.iter().find_map(|round| {
                 let resend = round.resends.first().filter(|resend| resend.outcome.is_rejected())?;
                 Some(resend.answered_at.saturating_sub(round.refresh.sent_at))
@@ -75,7 +75,7 @@ impl Trial {
                 .rounds
                 .iter()
                 .filter(|round| round.met_rejection())
-                .map(forgiven)
+                .map(count_accepted)
                 .find(|&n| n > 0),
             reuse: self.reuse(),
             old_access_token: self.old_access_token(),
@@ -97,32 +97,32 @@ impl Trial {
         self.rounds.first()?.refresh.outcome.is_accepted().then_some(false)
     }
 
-    fn forgiveness(&self) -> Option<Forgiveness> {
+    fn accepted_resends(&self) -> Option<AcceptedResends> {
         // Such a provider's acceptance is worth nothing, and any earlier one may have done the harm.
-        if self.rounds_with_sequel().any(|(round, sequel)| !round.met_rejection() && sequel.is_rejected()) {
+        if self.rounds_with_next_refresh().any(|(round, next)| !round.met_rejection() && next.is_rejected()) {
             return None;
         }
         let unbroken = self
-            .rounds_with_sequel()
-            .take_while(|(round, sequel)| forgiven(round) > 0 && sequel.is_accepted());
+            .rounds_with_next_refresh()
+            .take_while(|(round, next)| count_accepted(round) > 0 && next.is_accepted());
         let (round, _) = unbroken.last()?;
         let resend = round.resends.first()?;
-        Some(Forgiveness {
+        Some(AcceptedResends {
             // The provider spent the token before it answered, and saw the resend after it left.
             after: resend.sent_at.saturating_sub(round.refresh.answered_at),
-            resends: forgiven(round),
+            resends: count_accepted(round),
             repeats_successor: resend.outcome == Outcome::SameSuccessor,
         })
     }
 
     fn reuse(&self) -> Option<Reuse> {
-        let (round, sequel) = self.rounds_with_sequel().last()?;
+        let (round, next) = self.rounds_with_next_refresh().last()?;
         // If even one was accepted, the window was still open, and what follows it is unseen.
         let all_rejected = round.resends.iter().all(|resend| resend.outcome.is_rejected());
-        if sequel.is_rejected() {
+        if next.is_rejected() {
             return Some(Reuse::Revokes);
         }
-        (self.is_last(round) && all_rejected && sequel.is_accepted()).then_some(Reuse::Refused)
+        (self.is_last(round) && all_rejected && next.is_accepted()).then_some(Reuse::Refused)
     }
 
     fn old_access_token(&self) -> Option<OldAccessToken> {
@@ -136,25 +136,25 @@ impl Trial {
         (rest.first()?.works? && !may_have_expired).then_some(OldAccessToken::Ends)
     }
 
-    fn stopped_by(&self) -> Option<Stop> {
+    fn stopped_by(&self) -> Option<StopReason> {
         if self.next_step().is_some() {
-            return Some(Stop::Interrupted);
+            return Some(StopReason::Interrupted);
         }
         let ended_on_resend = self.rounds.last().is_some_and(|round| !round.resends.is_empty());
         let is_complete = self.rounds.iter().any(|round| self.is_last(round) && !round.resends.is_empty());
         match self.exchanges().last()?.outcome {
-            Outcome::Unclear(cause) => Some(Stop::Unclear(cause)),
-            Outcome::Rejected(cause) if self.resends().next().is_none() => Some(Stop::Rejected(cause)),
-            Outcome::NoSuccessor if ended_on_resend => Some(Stop::NoSuccessor),
+            Outcome::Unclear(cause) => Some(StopReason::Unclear(cause)),
+            Outcome::Rejected(cause) if self.resends().next().is_none() => Some(StopReason::Rejected(cause)),
+            Outcome::NoSuccessor if ended_on_resend => Some(StopReason::NoSuccessor),
             Outcome::NoSuccessor if !is_complete && self.rotates() == Some(true) => {
-                Some(Stop::RotatesSometimes)
+                Some(StopReason::RotatesSometimes)
             }
             _ => None,
         }
     }
 
     /// Each round, with what became of the newest token after it.
-    fn rounds_with_sequel(&self) -> impl Iterator<Item = (&Round, Outcome)> {
+    fn rounds_with_next_refresh(&self) -> impl Iterator<Item = (&Round, Outcome)> {
         self.rounds.iter().zip(self.rounds.iter().skip(1).map(|next| next.refresh.outcome))
     }
 
@@ -170,6 +170,6 @@ impl Trial {
 }
 
 /// How many of a round's resends brought a successor before any did not.
-fn forgiven(round: &Round) -> u32 {
+fn count_accepted(round: &Round) -> u32 {
     round.resends.iter().take_while(|resend| resend.outcome.has_successor()).map(|_| 1).sum()
 }

@@ -5,22 +5,22 @@
 //! | What is sent next, and when? | `trial` |
 //! | What do the answers show? | `findings` |
 //! | Which settings are safe, given that? | `advice` |
-//! | May this connection be spent, and how does it end? | `subject` |
+//! | May this connection be spent, and how does it end? | `test_connection` |
 //!
 //! The first three are pure and see no token. `sender` carries the trial's steps out.
 
 mod advice;
 mod findings;
 mod sender;
-mod subject;
+mod test_connection;
 #[cfg(test)]
 mod tests;
 mod trial;
 
 pub use self::{
-    advice::{Advice, Standing},
-    findings::{Findings, Forgiveness, OldAccessToken, Stop},
+    advice::{Advice, Support},
+    findings::{AcceptedResends, Findings, OldAccessToken, StopReason},
     sender::{AccessCheck, Sender},
-    subject::{Subject, Unfit, check_fitness},
+    test_connection::{Ineligible, TestConnection, check_eligible},
     trial::{Step, Trial},
 };

@@ -6,7 +6,7 @@ use ledger::{Cause, Token};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Subject,
+    test_connection::TestConnection,
     trial::{Check, Exchange, Outcome, Step, Trial},
 };
 use crate::{Answer, Issued, RevocationAnswer, Socket, provider::Provider};
@@ -21,7 +21,7 @@ pub enum AccessCheck {
 
 pub struct Sender<'a> {
     provider: &'a Provider,
-    subject: &'a Subject,
+    connection: &'a TestConnection,
     access_check: Option<AccessCheck>,
     started: Instant,
     newest: Token,
@@ -34,11 +34,15 @@ pub struct Sender<'a> {
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(provider: &'a Provider, subject: &'a Subject, access_check: Option<AccessCheck>) -> Self {
-        let token = subject.refresh_token();
+    pub fn new(
+        provider: &'a Provider,
+        connection: &'a TestConnection,
+        access_check: Option<AccessCheck>,
+    ) -> Self {
+        let token = connection.refresh_token();
         Self {
             provider,
-            subject,
+            connection,
             access_check,
             started: Instant::now(),
             newest: token.clone(),
@@ -73,7 +77,7 @@ impl<'a> Sender<'a> {
     /// Revokes every refresh token, since a provider may keep them all alive. The answer is the newest one's:
     /// once that has ended the grant, some providers call the others an error.
     pub async fn revoke(&self) -> RevocationAnswer {
-        let revoke = |token| self.provider.revoke(self.subject.grant(token), true);
+        let revoke = |token| self.provider.revoke(self.connection.grant(token), true);
         let answer = revoke(&self.newest).await;
         if answer == RevocationAnswer::Confirmed {
             for token in self.known.iter().filter(|token| token.expose() != self.newest.expose()) {
@@ -84,7 +88,7 @@ impl<'a> Sender<'a> {
     }
 
     async fn exchange(&mut self) -> Exchange {
-        let send = || self.provider.refresh(self.subject.grant(&self.spent), Socket::Fresh);
+        let send = || self.provider.refresh(self.connection.grant(&self.spent), Socket::Fresh);
         let sent_at = self.started.elapsed();
         let answer = match send().await {
             // A DPoP challenge spends nothing, and the provider's nonce is now known.
@@ -120,7 +124,7 @@ impl<'a> Sender<'a> {
     }
 
     async fn check(&self, token: &Option<Token>) -> Check {
-        let works = match self.access_check.zip(token.as_ref().map(|token| self.subject.grant(token))) {
+        let works = match self.access_check.zip(token.as_ref().map(|token| self.connection.grant(token))) {
             Some((AccessCheck::Api, grant)) => self.provider.check_access(grant).await.ok(),
             Some((AccessCheck::Introspection, grant)) => self.provider.introspect(grant).await.ok(),
             None => None,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ledger::Cause;
 
 use super::{
-    Findings, OldAccessToken, Standing, Step, Stop, Trial,
+    Findings, OldAccessToken, Step, StopReason, Support, Trial,
     trial::{Check, Exchange, Outcome},
 };
 use crate::{Contract, Reuse};
@@ -174,7 +174,7 @@ fn a_token_that_is_always_accepted_gives_grace_and_not_harmless() {
     assert_eq!(model.settings(), (Reuse::Revokes, Some(96), 4));
     let findings = model.probe();
     assert!(findings.reuse.is_none() && findings.advice().may_be_harmless);
-    assert!(findings.forgiveness.unwrap().repeats_successor);
+    assert!(findings.accepted_resends.unwrap().repeats_successor);
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn an_accepted_resend_counts_only_if_it_brings_a_token_that_works() {
     assert_eq!(window(secs(30), poisoned).settings(), STRICT);
 
     let bare = provider(|_| Verdict::Answer(Outcome::NoSuccessor));
-    assert_eq!((bare.settings(), bare.probe().stopped_by), (STRICT, Some(Stop::NoSuccessor)));
+    assert_eq!((bare.settings(), bare.probe().stopped_by), (STRICT, Some(StopReason::NoSuccessor)));
 }
 
 #[test]
@@ -217,9 +217,12 @@ fn no_rotation_is_never_harmless() {
     assert!(findings.advice().may_be_harmless);
 
     assert_eq!(rotating(&[kept, rotated]).probe().reuse, Some(Reuse::Revokes));
-    assert_eq!(rotating(&[rotated, kept]).probe().stopped_by, Some(Stop::RotatesSometimes));
+    assert_eq!(rotating(&[rotated, kept]).probe().stopped_by, Some(StopReason::RotatesSometimes));
     let single_use = rotating(&[kept, DEAD]).probe();
-    assert_eq!((single_use.rotates, single_use.stopped_by), (None, Some(Stop::Rejected(Cause::DeadGrant))));
+    assert_eq!(
+        (single_use.rotates, single_use.stopped_by),
+        (None, Some(StopReason::Rejected(Cause::DeadGrant)))
+    );
 }
 
 #[test]
@@ -229,7 +232,10 @@ fn an_unclear_answer_anywhere_leaves_reuse_unknown_and_adds_no_grace() {
     for (outage_at, grace) in graces.into_iter().enumerate() {
         let findings = Model { outage_at: Some(outage_at), ..window(secs(30), REFUSE) }.probe();
         let advice = findings.advice();
-        assert_eq!((findings.reuse, findings.stopped_by), (None, Some(Stop::Unclear(Cause::ServerError))));
+        assert_eq!(
+            (findings.reuse, findings.stopped_by),
+            (None, Some(StopReason::Unclear(Cause::ServerError)))
+        );
         assert_eq!(advice.grace.unwrap_or_default(), secs(grace), "{outage_at}");
         assert!(advice.reuse == Reuse::Revokes && !advice.may_be_harmless);
     }
@@ -238,7 +244,7 @@ fn an_unclear_answer_anywhere_leaves_reuse_unknown_and_adds_no_grace() {
 #[test]
 fn an_unfinished_trial_says_so() {
     let findings = Trial::new(MAX_WAIT).findings();
-    assert_eq!(findings, Findings { stopped_by: Some(Stop::Interrupted), ..Findings::default() });
+    assert_eq!(findings, Findings { stopped_by: Some(StopReason::Interrupted), ..Findings::default() });
     assert!(!findings.advice().may_be_harmless);
 }
 
@@ -258,8 +264,8 @@ fn the_old_access_token_ends_only_if_all_three_checks_agree() {
 #[test]
 fn a_present_setting_is_contradicted_only_by_what_was_seen() {
     let present = Contract { reuse: Reuse::Refused, grace: Some(secs(600)), ..Contract::default() };
-    let both = |standing| [("reuse", standing), ("grace", standing)];
-    assert_eq!(window(secs(30), REVOKE).probe().review(&present), both(Standing::Contradicted));
-    assert_eq!(window(secs(600), REFUSE).probe().review(&present), both(Standing::Unconfirmed));
+    let both = |support| [("reuse", support), ("grace", support)];
+    assert_eq!(window(secs(30), REVOKE).probe().review(&present), both(Support::Contradicted));
+    assert_eq!(window(secs(600), REFUSE).probe().review(&present), both(Support::Unconfirmed));
     assert_eq!(provider(|_| REFUSE).probe().review(&Contract::default()), []);
 }

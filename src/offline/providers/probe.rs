@@ -12,7 +12,7 @@ use humantime_serde::re::humantime::{format_duration, parse_duration};
 use ledger::{Ledger, Name, ProviderName, Tenant};
 use refresher::{
     Contract, RevocationAnswer, Stored, handover,
-    probe::{AccessCheck, Sender, Step, Subject, Trial, check_fitness},
+    probe::{AccessCheck, Sender, Step, TestConnection, Trial, check_eligible},
     provider::Provider,
 };
 use tokio::signal::unix::{SignalKind, signal};
@@ -116,9 +116,9 @@ impl Probe {
         record: Stored,
         provider: &Provider,
         trial: &Trial,
-    ) -> Result<Subject> {
+    ) -> Result<TestConnection> {
         let (state, secrets) = (&record.state, &record.secrets);
-        check_fitness(ledger, &record, provider)?;
+        check_eligible(ledger, &record, provider)?;
         let proof_key = state.authorization.proof_key.and_then(|key| secrets.token(key));
         provider.check(&secrets.details, proof_key).map_err(anyhow::Error::msg)?;
         self.confirm(provider, trial)?;
@@ -130,7 +130,7 @@ impl Probe {
         if let Some(until) = handover::awaited_until(&record.state, ledger.now()) {
             eprintln!("Waiting for a refresh in flight, until {until} at most.");
         }
-        Ok(Subject::take(ledger, record, provider).await?)
+        Ok(TestConnection::take(ledger, record, provider).await?)
     }
 
     fn confirm(&self, provider: &Provider, trial: &Trial) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use ledger::ProviderName;
 use refresher::{
     Contract, Reuse, RevocationAnswer,
-    probe::{AccessCheck, Findings, OldAccessToken, Standing, Stop},
+    probe::{AccessCheck, Findings, OldAccessToken, StopReason, Support},
 };
 use serde_json::{Map, Value, json};
 
@@ -30,7 +30,7 @@ impl Report<'_> {
     }
 
     fn json(&self) -> Value {
-        let (findings, forgiveness) = (self.findings, self.findings.forgiveness);
+        let (findings, forgiveness) = (self.findings, self.findings.accepted_resends);
         let settings: Map<_, _> =
             self.settings().into_iter().map(|(key, value)| (key.into(), value)).collect();
         json!({
@@ -106,7 +106,7 @@ impl Report<'_> {
     }
 
     fn forgiveness(&self) -> String {
-        let accepted = self.findings.forgiveness.map(|seen| {
+        let accepted = self.findings.accepted_resends.map(|seen| {
             let times = if seen.resends == 1 { "once".into() } else { format!("{} times", seen.resends) };
             let successor = if seen.repeats_successor { "the same" } else { "a new" };
             format!("{times} after {}s, with {successor} successor", seconds(seen.after))
@@ -152,8 +152,8 @@ impl Report<'_> {
     fn notes(&self) -> Vec<String> {
         let (findings, advice) = (self.findings, self.findings.advice());
         let review = findings.review(&self.present).into_iter().map(|(key, standing)| match standing {
-            Standing::Contradicted => format!("The trial contradicts your present `{key}`. Change it."),
-            Standing::Unconfirmed => format!(
+            Support::Contradicted => format!("The trial contradicts your present `{key}`. Change it."),
+            Support::Unconfirmed => format!(
                 "Your present `{key}` promises more than this trial could show. Keep it only if the provider's \
                  documentation backs it."
             ),
@@ -178,7 +178,7 @@ impl Report<'_> {
         let has_grace = findings.advice().grace.is_some();
         let limits = [
             (
-                matches!(findings.stopped_by, Some(Stop::Unclear(_) | Stop::Interrupted)),
+                matches!(findings.stopped_by, Some(StopReason::Unclear(_) | StopReason::Interrupted)),
                 "A reply that was lost may have held a token which the probe could not revoke. See at the \
                  provider that the test grant is gone.",
             ),
@@ -198,7 +198,7 @@ impl Report<'_> {
                  connection with a --max-wait just inside the window.",
             ),
             (
-                findings.forgiveness.is_some() && !has_grace,
+                findings.accepted_resends.is_some() && !has_grace,
                 "A resend was forgiven, but no window was seen that is long enough to use.",
             ),
             (

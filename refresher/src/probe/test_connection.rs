@@ -1,7 +1,7 @@
 //! The connection that a probe spends. It is revoked in the ledger before its token leaves, which destroys the
 //! stored tokens. So however the probe ends, no server has one to send.
 
-use ledger::{Actor, Connection, Event, Ledger, RevocationStatus, RevokeReason, StoreError, Token};
+use ledger::{Actor, Connection, Draft, Event, Ledger, RevocationStatus, RevokeReason, StoreError, Token};
 
 use crate::{
     Contract, Stored,
@@ -12,7 +12,7 @@ use crate::{
 
 /// Why a connection cannot be probed.
 #[derive(Debug, thiserror::Error)]
-pub enum Unfit {
+pub enum Ineligible {
     #[error("it is revoked; authorize it again")]
     Revoked,
     #[error("it is on standby, so another system may be using its grant")]
@@ -29,60 +29,66 @@ pub enum Unfit {
     Store(#[from] StoreError),
 }
 
-pub struct Subject {
-    /// As it was last in service, with its secrets.
+pub struct TestConnection {
+    /// The record as it was last in service, with its secrets.
     taken: Stored,
     ended: Stored,
     refresh_token: Token,
 }
 
 /// Changes nothing, so that a connection which is refused stays as it was.
-pub fn check_fitness(ledger: &Ledger, record: &Stored, provider: &Provider) -> Result<(), Unfit> {
+pub fn check_eligible(ledger: &Ledger, record: &Stored, provider: &Provider) -> Result<(), Ineligible> {
     let connection = &record.state;
     // With no server running, nobody has recorded that a dead sender's deadline has passed.
     let is_overdue = connection.lease().is_some_and(|attempt| attempt.deadline < ledger.now());
     match connection {
-        Connection { revoked: Some(_), .. } => Err(Unfit::Revoked),
-        Connection { standby: true, .. } => Err(Unfit::Standby),
+        Connection { revoked: Some(_), .. } => Err(Ineligible::Revoked),
+        Connection { standby: true, .. } => Err(Ineligible::Standby),
         Connection { doubt, spares, .. } if doubt.is_some() || !spares.is_empty() || is_overdue => {
-            Err(Unfit::InDoubt)
+            Err(Ineligible::InDoubt)
         }
         _ => token_for(ledger, record, provider).map(drop),
     }
 }
 
 /// The refresh token, if it was issued to this provider's client.
-fn token_for(ledger: &Ledger, record: &Stored, provider: &Provider) -> Result<Token, Unfit> {
+fn token_for(ledger: &Ledger, record: &Stored, provider: &Provider) -> Result<Token, Ineligible> {
     let client = ledger.keyring().fingerprint(&record.tenant, provider.client_id());
     if record.state.provider != *provider.name() || record.state.authorization.client != client {
-        return Err(Unfit::OtherClient);
+        return Err(Ineligible::OtherClient);
     }
     let token = record.state.tokens.refresh.and_then(|token| record.secrets.token(token));
-    token.cloned().ok_or(Unfit::NoRefreshToken)
+    token.cloned().ok_or(Ineligible::NoRefreshToken)
 }
 
-impl Subject {
+impl TestConnection {
     /// Takes the connection out of service, waits for any refresh in flight, and revokes it in the ledger.
-    pub async fn take(ledger: &Ledger, record: Stored, provider: &Provider) -> Result<Self, Unfit> {
+    pub async fn take(ledger: &Ledger, record: Stored, provider: &Provider) -> Result<Self, Ineligible> {
         let (id, contract) = (record.id, provider.contract());
-        check_fitness(ledger, &record, provider)?;
+        check_eligible(ledger, &record, provider)?;
         handover::begin(ledger, record).await?;
-        loop {
-            let settled = handover::settled(ledger, handover::read(ledger, id).await?).await?;
-            let taken = settled.map_err(|withheld| match withheld {
-                Withheld::InDoubt => Unfit::InDoubt,
-                Withheld::Revoked => Unfit::Revoked,
-                Withheld::InUseAgain => Unfit::InUseAgain,
-                Withheld::Damaged => StoreError::Damaged(format!("the row of {id} fails its check")).into(),
-            })?;
-            let refresh_token = token_for(ledger, &taken, provider)?;
-            // On standby this leaves the servers no revocation to make, which would spoil the trial.
-            let situation = Situation { connection: &taken.state, contract, now: ledger.now() };
-            let revoked = situation.revoke(RevokeReason::Probed, Actor::Operator).ok_or(Unfit::Revoked)?;
-            if let Some(ended) = commit(ledger, &taken, revoked).await? {
-                return Ok(Self { taken, ended, refresh_token });
+        let ineligible = |withheld| match withheld {
+            Withheld::InDoubt => Ineligible::InDoubt,
+            Withheld::Revoked => Ineligible::Revoked,
+            Withheld::InUseAgain => Ineligible::InUseAgain,
+            Withheld::Damaged => StoreError::Damaged(format!("the row of {id} fails its check")).into(),
+        };
+        let mut taken =
+            handover::settled(ledger, handover::read(ledger, id).await?).await?.map_err(ineligible)?;
+        let revoked = ledger.update(taken.clone(), |record| {
+            if let Some(withheld) = handover::withheld(&record.state) {
+                return Err(ineligible(withheld));
             }
-        }
+            token_for(ledger, record, provider)?;
+            taken = record.clone();
+            // On standby this leaves the servers no revocation to make, which would spoil the trial.
+            let situation = Situation { connection: &record.state, contract, now: ledger.now() };
+            let revoked =
+                situation.revoke(RevokeReason::Probed, Actor::Operator).ok_or(Ineligible::Revoked)?;
+            Ok(Some(draft(ledger, record, revoked)))
+        });
+        let ended = revoked.await?.record;
+        Ok(Self { refresh_token: token_for(ledger, &taken, provider)?, taken, ended })
     }
 
     /// Records that the provider has confirmed the revocation. If the connection has changed since it was taken,
@@ -91,7 +97,7 @@ impl Subject {
         let Some(token) = self.taken.state.tokens.refresh else { return Ok(()) };
         let confirmed =
             Event::ProviderRevocation { token, outcome: RevocationStatus::Confirmed, retry_at: None };
-        commit(ledger, &self.ended, confirmed).await.map(drop)
+        ledger.commit(draft(ledger, &self.ended, confirmed)).await.map(drop)
     }
 
     pub(super) fn refresh_token(&self) -> &Token {
@@ -106,10 +112,9 @@ impl Subject {
     }
 }
 
-/// `None` if the connection has moved on from this version.
-async fn commit(ledger: &Ledger, record: &Stored, event: Event) -> Result<Option<Stored>, StoreError> {
+fn draft(ledger: &Ledger, record: &Stored, event: Event) -> Draft<Connection> {
     let mut draft = record.draft(ledger.now()).with([event]);
     // Nothing is sent for a revoked connection, so the provider's contract makes no difference.
     decide::complete(&mut draft, Contract::default(), ledger.now());
-    ledger.commit(draft).await.map(Result::ok)
+    draft
 }
