@@ -38,19 +38,19 @@ async fn token(State(registry): State<Shared>, headers: HeaderMap, body: Bytes) 
     let presented = form.field("refresh_token").unwrap_or_default();
     let (token, fault, delay) = {
         let mut registry = registry.lock();
-        let token = registry.present(presented, form.further_fields());
+        let token = registry.present(presented, form.extra_fields());
         let fault = registry.faults.take(token.map(|token| token.grant));
         let delay = registry.delay().filter(|_| !fault.as_ref().is_some_and(Fault::is_from_gateway));
         (token, fault, delay)
     };
-    travel(delay).await;
+    delay_one_way(delay).await;
     let response = answer(&registry, &form, token, fault).await;
-    travel(delay).await;
+    delay_one_way(delay).await;
     response
 }
 
-/// One way of the round trip.
-async fn travel(delay: Option<Duration>) {
+/// Waits for half of the round trip.
+async fn delay_one_way(delay: Option<Duration>) {
     if let Some(delay) = delay {
         tokio::time::sleep(delay / 2).await;
     }
@@ -104,6 +104,10 @@ fn exchange(registry: &mut Registry, form: &Form, token: Option<Token>) -> Answe
 
 async fn revoke(State(registry): State<Shared>, headers: HeaderMap, body: Bytes) -> Result<(), Canned> {
     let form = Form::parse(&headers, &body);
+    let gate = registry.lock().faults.revocation_gate.clone();
+    if let Some(gate) = gate {
+        gate.pass().await;
+    }
     let mut registry = registry.lock();
     form.authenticate(&registry.behaviour)?;
     registry.surrender(form.required("token")?);
@@ -185,7 +189,7 @@ impl Form {
         self.field(name).ok_or_else(|| Canned::error(400, "invalid_request", &format!("{name} is missing")))
     }
 
-    fn further_fields(&self) -> Fields {
+    fn extra_fields(&self) -> Fields {
         self.fields.iter().filter(|(key, _)| key != "grant_type" && key != "refresh_token").cloned().collect()
     }
 

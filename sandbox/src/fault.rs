@@ -117,21 +117,24 @@ pub(crate) struct Plan {
 }
 
 #[derive(Default)]
-pub(crate) struct Faults(HashMap<Scope, Plan>);
+pub(crate) struct Faults {
+    plans: HashMap<Scope, Plan>,
+    pub revocation_gate: Option<Gate>,
+}
 
 impl Faults {
     pub fn plan(&mut self, scope: Scope) -> &mut Plan {
-        self.0.entry(scope).or_default()
+        self.plans.entry(scope).or_default()
     }
 
     pub fn clear(&mut self, scope: Scope) {
-        self.0.remove(&scope);
+        self.plans.remove(&scope);
     }
 
     /// The fault for this request: a grant's own come before those for all.
     pub fn take(&mut self, grant: Option<GrantId>) -> Option<Fault> {
         grant.map(Scope::Grant).into_iter().chain([Scope::All]).find_map(|scope| {
-            let plan = self.0.get_mut(&scope)?;
+            let plan = self.plans.get_mut(&scope)?;
             plan.once.pop_front().or_else(|| plan.always.clone())
         })
     }

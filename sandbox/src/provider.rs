@@ -105,6 +105,11 @@ impl Provider {
         self.registry.lock().faults.clear(Scope::All);
     }
 
+    /// Holds every request to the revocation endpoint, before it takes effect.
+    pub fn hold_revocations(&self) -> Gate {
+        self.registry.lock().faults.revocation_gate.insert(Gate::default()).clone()
+    }
+
     /// Closes open connections and refuses new ones until [`Self::resume`].
     pub async fn stop(&self) -> io::Result<()> {
         self.listener.stop().await

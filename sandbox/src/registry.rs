@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::behaviour::{Behaviour, Grace, OldAccessToken, RefreshLifetime, Reuse, Rotation};
 use crate::fault::Faults;
-use crate::token::{GrantId, Kind, Mint, Token, Tokens};
+use crate::token::{GrantId, Kind, Token, TokenCodec, Tokens};
 
 pub(crate) const DEFAULT_ACCOUNT: &str = "user";
 
@@ -45,7 +45,7 @@ pub(crate) enum Refusal {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Sightings {
+struct TokenUse {
     presented: u32,
     surrendered: bool,
 }
@@ -53,7 +53,7 @@ struct Sightings {
 struct GrantState {
     account: String,
     /// One entry for each refresh token issued. The last is the live one.
-    refresh_tokens: Vec<Sightings>,
+    refresh_tokens: Vec<TokenUse>,
     /// When each access token was issued. The first came with consent.
     access_tokens: Vec<Instant>,
     last_spent: Option<Spent>,
@@ -87,7 +87,7 @@ impl GrantState {
     fn issue(&mut self, rotation: Rotation) {
         self.access_tokens.push(Instant::now());
         if rotation == Rotation::On {
-            self.refresh_tokens.push(Sightings::default());
+            self.refresh_tokens.push(TokenUse::default());
         }
     }
 }
@@ -97,7 +97,7 @@ pub(crate) struct Registry {
     pub behaviour: Behaviour,
     pub faults: Faults,
     pub totals: Totals,
-    mint: Mint,
+    codec: TokenCodec,
     delays_drawn: u64,
     grants: Vec<GrantState>,
 }
@@ -110,7 +110,7 @@ impl Registry {
     pub fn authorize(&mut self, account: &str) -> GrantId {
         self.grants.push(GrantState {
             account: account.into(),
-            refresh_tokens: vec![Sightings::default()],
+            refresh_tokens: vec![TokenUse::default()],
             access_tokens: vec![Instant::now()],
             last_spent: None,
             exchanges: 0,
@@ -125,7 +125,7 @@ impl Registry {
     /// Notes a request's arrival, before any fault or check, and gives its token if that is known.
     pub fn present(&mut self, refresh_token: &str, fields: Fields) -> Option<Token> {
         self.totals.requests += 1;
-        let token = self.mint.read(refresh_token).filter(|token| token.kind == Kind::Refresh)?;
+        let token = self.codec.read(refresh_token).filter(|token| token.kind == Kind::Refresh)?;
         let grant = &mut self.grants[token.grant.0];
         grant.refresh_tokens[token.serial].presented += 1;
         grant.fields = fields;
@@ -185,7 +185,7 @@ impl Registry {
     }
 
     pub fn surrender(&mut self, token: &str) {
-        let Some(token) = self.mint.read(token) else { return };
+        let Some(token) = self.codec.read(token) else { return };
         if token.kind == Kind::Refresh {
             self.grants[token.grant.0].refresh_tokens[token.serial].surrendered = true;
         }
@@ -204,12 +204,12 @@ impl Registry {
     }
 
     pub fn account_of(&self, token: &str) -> Option<&str> {
-        Some(self.account(self.mint.read(token)?.grant))
+        Some(self.account(self.codec.read(token)?.grant))
     }
 
     /// What kind of token this is, if it works.
     pub fn active_kind(&self, token: &str) -> Option<Kind> {
-        let token = self.mint.read(token)?;
+        let token = self.codec.read(token)?;
         let grant = &self.grants[token.grant.0];
         let outlives_successor =
             token.kind == Kind::Access && self.behaviour.old_access_token == OldAccessToken::Lives;
@@ -241,7 +241,7 @@ impl Registry {
     }
 
     pub fn live_tokens(&self, grant: GrantId) -> Tokens {
-        let write = |kind| self.mint.write(self.live_token(grant, kind));
+        let write = |kind| self.codec.write(self.live_token(grant, kind));
         Tokens { access_token: write(Kind::Access), refresh_token: write(Kind::Refresh) }
     }
 
@@ -249,7 +249,7 @@ impl Registry {
         let grants = (0..self.grants.len()).map(GrantId);
         grants
             .flat_map(|grant| [Kind::Access, Kind::Refresh].map(|kind| self.live_token(grant, kind)))
-            .flat_map(|live| (0..=live.serial).map(move |serial| self.mint.write(Token { serial, ..live })))
+            .flat_map(|live| (0..=live.serial).map(move |serial| self.codec.write(Token { serial, ..live })))
             .collect()
     }
 

@@ -26,11 +26,11 @@ pub(crate) struct Token {
     pub serial: usize,
 }
 
-/// Writes and reads tokens, with a tag that makes those of any other mint unknown.
+/// Writes and reads tokens, with a tag that makes those of any other codec unknown.
 #[derive(Default)]
-pub(crate) struct Mint(RandomState);
+pub(crate) struct TokenCodec(RandomState);
 
-impl Mint {
+impl TokenCodec {
     pub fn write(&self, token: Token) -> String {
         let kind = match token.kind {
             Kind::Access => "at",

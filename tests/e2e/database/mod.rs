@@ -1,6 +1,7 @@
 //! What Postgres and the way to it can do to a node.
 
 mod failover;
+mod migration;
 mod read_only;
 mod silent_link;
 mod standby;

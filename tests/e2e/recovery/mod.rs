@@ -12,6 +12,7 @@ mod reload;
 mod resolve;
 mod settings;
 mod spool;
+mod stopping;
 mod user;
 
 use std::time::Duration;

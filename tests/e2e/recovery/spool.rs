@@ -5,9 +5,25 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Postgres, Setup, spooled, until};
+use crate::support::{Cluster, Connection, Postgres, Setup, spooled, until};
 
 const LEFT_IN_THE_SPOOL: &str = "stay in the spool: 1.";
+
+/// A node that was told to stop, and waits for its crashed database to take a spooled reply.
+async fn stopping_with_a_spooled_reply() -> (Postgres, Cluster, Connection) {
+    let mut postgres = Postgres::start().await;
+    let mut cluster = Setup::on_server(&postgres).short_caller_wait().start().await;
+    let mail = cluster.connect("mail").await;
+    let (_caller, gate) = mail.refresh_in_flight().await;
+    postgres.crash().await;
+    gate.release();
+    let node = &mut cluster.nodes[0];
+    node.process.announced("spooled an outcome").await;
+
+    node.process.signal(Signal::SIGTERM);
+    node.process.announced("waiting for attempts in flight").await;
+    (postgres, cluster, mail)
+}
 
 #[tokio::test]
 async fn a_token_survives_sigkill_while_the_database_is_away() {
@@ -53,17 +69,9 @@ async fn a_token_survives_sigkill_while_the_database_is_away() {
 
 #[tokio::test]
 async fn a_stop_waits_for_the_database_and_then_leaves_nothing_behind() {
-    let mut postgres = Postgres::start().await;
-    let mut cluster = Setup::on_server(&postgres).short_caller_wait().start().await;
-    let mail = cluster.connect("mail").await;
-    let (_caller, gate) = mail.refresh_in_flight().await;
-    postgres.crash().await;
-    gate.release();
+    let (mut postgres, mut cluster, mail) = stopping_with_a_spooled_reply().await;
     let node = &mut cluster.nodes[0];
-    node.process.announced("spooled an outcome").await;
 
-    node.process.signal(Signal::SIGTERM);
-    node.process.announced("waiting for attempts in flight").await;
     postgres.recover().await;
 
     node.process.exit().await.succeeded();
@@ -116,17 +124,9 @@ async fn a_stop_that_is_out_of_time_still_waits_for_a_reply() {
 
 #[tokio::test]
 async fn sigint_cuts_a_stop_short_and_what_is_spooled_survives() {
-    let mut postgres = Postgres::start().await;
-    let mut cluster = Setup::on_server(&postgres).short_caller_wait().start().await;
-    let mail = cluster.connect("mail").await;
-    let (_caller, gate) = mail.refresh_in_flight().await;
-    postgres.crash().await;
-    gate.release();
+    let (mut postgres, mut cluster, mail) = stopping_with_a_spooled_reply().await;
     let node = &mut cluster.nodes[0];
-    node.process.announced("spooled an outcome").await;
 
-    node.process.signal(Signal::SIGTERM);
-    node.process.announced("waiting for attempts in flight").await;
     node.process.stop(Signal::SIGINT).await.failed_naming(&["interrupted"]);
 
     postgres.recover().await;
