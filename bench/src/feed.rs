@@ -50,7 +50,7 @@ impl Subscriber {
              PUB $JS.API.CONSUMER.CREATE.TOKEN_LEDGER bench {}\r\n{consumer}\r\n",
             consumer.len()
         );
-        let mut wire = Wire::open(address, &greeting).await?;
+        let mut wire = NatsSocket::open(address, &greeting).await?;
         let (_, answer) = wire.next().await?;
         ensure!(!answer.contains(r#""error":"#), "NATS refused a consumer: {answer}");
 
@@ -80,7 +80,7 @@ impl Subscriber {
     }
 }
 
-async fn listen(mut wire: Wire, arrivals: Arrivals) -> Result<()> {
+async fn listen(mut wire: NatsSocket, arrivals: Arrivals) -> Result<()> {
     loop {
         let (subject, payload) = wire.next().await?;
         if subject.contains(".rotated.") {
@@ -90,13 +90,13 @@ async fn listen(mut wire: Wire, arrivals: Arrivals) -> Result<()> {
     }
 }
 
-struct Wire {
+struct NatsSocket {
     stream: BufReader<TcpStream>,
     line: String,
     payload: Vec<u8>,
 }
 
-impl Wire {
+impl NatsSocket {
     async fn open(address: &str, greeting: &str) -> Result<Self> {
         let mut stream = BufReader::with_capacity(1 << 18, TcpStream::connect(address).await?);
         stream.write_all(greeting.as_bytes()).await?;

@@ -44,7 +44,7 @@ impl<'a> Reply<'a> {
         Ok(self.body)
     }
 
-    /// The first that it sets.
+    /// The first cookie that the reply sets.
     pub fn cookie(&self) -> Option<&'a str> {
         str::from_utf8(self.head).ok()?.split_once("set-cookie: ")?.1.split(';').next()
     }
@@ -89,7 +89,7 @@ struct Head {
 }
 
 impl Head {
-    /// Nothing, until all of it has come.
+    /// Gives `None` until the whole head has arrived.
     fn parse(bytes: &[u8]) -> Result<Option<Self>> {
         let (mut length, mut body_length) = (0, None);
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {

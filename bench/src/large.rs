@@ -9,13 +9,13 @@ use std::{
 use anyhow::{Result, ensure};
 
 use crate::{
+    deployment::{Connection, Contract, Deployment, Store},
     load::{self, Until},
     options::Options,
-    rig::{Connection, Contract, Rig, Store},
 };
 
-pub struct Large {
-    pub rig: Rig,
+pub struct LargeLedger {
+    pub deployment: Deployment,
     /// Spread evenly over the first import.
     pub working_set: Vec<Connection>,
     pub size: usize,
@@ -30,11 +30,11 @@ pub struct Imports {
     pub peak_mib: f64,
 }
 
-impl Large {
+impl LargeLedger {
     /// With a tenth of its final size.
     pub async fn start(options: &Options, store: Store) -> Result<Self> {
-        let rig = Rig::start(options, store, Contract::Grace).await?;
-        let mut large = Self { rig, working_set: Vec::new(), size: 0, imports: Imports::default() };
+        let deployment = Deployment::start(options, store, Contract::Grace).await?;
+        let mut large = Self { deployment, working_set: Vec::new(), size: 0, imports: Imports::default() };
         large.working_set = large.import(options.size / 10, options.connections).await?;
         Ok(large)
     }
@@ -48,18 +48,18 @@ impl Large {
 
     /// Refreshes the working set until the ledger has this many events.
     pub async fn age_to(&mut self, events: usize) -> Result<()> {
-        while self.rig.count_events().await? < events as u64 {
-            load::refreshes(&self.rig, &self.working_set, Until::Rounds(5)).await?;
+        while self.deployment.count_events().await? < events as u64 {
+            load::refreshes(&self.deployment, &self.working_set, Until::Rounds(5)).await?;
         }
-        self.rig.settle().await
+        self.deployment.settle().await
     }
 
     /// Gives a sample of what it imported.
     async fn import(&mut self, count: usize, sample_size: usize) -> Result<Vec<Connection>> {
-        let mut file = BufWriter::new(File::create(self.rig.home.path("import.jsonl"))?);
+        let mut file = BufWriter::new(File::create(self.deployment.home.path("import.jsonl"))?);
         let mut sample = Vec::new();
         for number in 0..count {
-            let connection = self.rig.authorize();
+            let connection = self.deployment.authorize();
             let mut line = connection.authorization();
             line["name"] = connection.name.as_str().into();
             writeln!(file, "{line}")?;
@@ -70,14 +70,15 @@ impl Large {
         // Or the system would write it out during the import.
         file.into_inner()?.sync_all()?;
 
-        let events = self.rig.count_events().await?;
-        let import = self.rig.command(&["import", "import.jsonl"], &self.rig.service_key).await?;
+        let events = self.deployment.count_events().await?;
+        let import =
+            self.deployment.command(&["import", "import.jsonl"], &self.deployment.service_key).await?;
         let ended = Instant::now();
-        self.rig.settle().await?;
+        self.deployment.settle().await?;
         self.imports.settling += ended.elapsed();
         self.imports.elapsed += import.elapsed;
         self.imports.peak_mib = self.imports.peak_mib.max(import.peak_mib);
-        let stored = self.rig.count_events().await? - events - 1;
+        let stored = self.deployment.count_events().await? - events - 1;
         ensure!(stored >= count as u64, "an import of {count} connections stored {stored}");
         self.size += count;
         Ok(sample)

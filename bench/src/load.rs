@@ -12,16 +12,16 @@ use rand::seq::SliceRandom;
 use tokio::time::{sleep_until, timeout};
 
 use crate::{
+    deployment::{Connection, Deployment},
     feed::{Rotation, Subscriber},
     http::{Client, Reply, field},
-    process::PATIENCE,
-    rig::{Connection, Rig},
+    process::TIMEOUT,
 };
 
 /// Durations, for their percentiles.
-pub struct Times(Vec<Duration>);
+pub struct Latencies(Vec<Duration>);
 
-impl Times {
+impl Latencies {
     pub fn new(mut times: Vec<Duration>) -> Self {
         times.sort_unstable();
         Self(times)
@@ -38,7 +38,7 @@ impl Times {
 }
 
 pub struct Outcome {
-    pub latencies: Times,
+    pub latencies: Latencies,
     pub elapsed: Duration,
 }
 
@@ -52,7 +52,7 @@ impl Outcome {
 #[derive(Clone, Copy)]
 pub enum Until {
     Elapsed(Duration),
-    /// The same, with the callers taking even turns that add up to this rate.
+    /// For this long, with the callers paced evenly so that they add up to this rate.
     ElapsedAt {
         duration: Duration,
         per_second: u32,
@@ -61,13 +61,13 @@ pub enum Until {
     Rounds(usize),
 }
 
-pub async fn reads(rig: &Rig, connections: &[Connection], until: Until) -> Result<Outcome> {
+pub async fn reads(deployment: &Deployment, connections: &[Connection], until: Until) -> Result<Outcome> {
     let prepare = |connection: &Connection| {
-        (rig.request("GET", &connection.path("/token"), None), connection.grant.tokens().access_token)
+        (deployment.request("GET", &connection.path("/token"), None), connection.grant.tokens().access_token)
     };
     let calls: Vec<_> = connections.iter().map(prepare).collect();
-    let exchanges = Exchanges::from_now(rig);
-    let outcome = drive(rig, calls, until, async |client, (request, token)| {
+    let exchanges = Exchanges::from_now(deployment);
+    let outcome = drive(deployment, calls, until, async |client, (request, token)| {
         expect_token(&client.call(request).await?, token)
     })
     .await?;
@@ -76,13 +76,18 @@ pub async fn reads(rig: &Rig, connections: &[Connection], until: Until) -> Resul
 }
 
 /// Also gives the time from each request to its rotation's arrival at a NATS subscriber.
-pub async fn refreshes(rig: &Rig, connections: &[Connection], until: Until) -> Result<(Outcome, Times)> {
-    let prepare =
-        |connection| (rig.request("POST", &Connection::path(connection, "/refresh"), None), connection);
+pub async fn refreshes(
+    deployment: &Deployment,
+    connections: &[Connection],
+    until: Until,
+) -> Result<(Outcome, Latencies)> {
+    let prepare = |connection| {
+        (deployment.request("POST", &Connection::path(connection, "/refresh"), None), connection)
+    };
     let calls: Vec<_> = connections.iter().map(prepare).collect();
-    let subscriber = Subscriber::start(&rig.nats.address).await?;
-    let (exchanges, rotations) = (Exchanges::from_now(rig), RefCell::new(Vec::new()));
-    let outcome = drive(rig, calls, until, async |client, (request, connection)| {
+    let subscriber = Subscriber::start(&deployment.nats.address).await?;
+    let (exchanges, rotations) = (Exchanges::from_now(deployment), RefCell::new(Vec::new()));
+    let outcome = drive(deployment, calls, until, async |client, (request, connection)| {
         let asked = Instant::now();
         let reply = client.call(request).await?;
         expect_token(&reply, &connection.grant.tokens().access_token)?;
@@ -91,7 +96,7 @@ pub async fn refreshes(rig: &Rig, connections: &[Connection], until: Until) -> R
     })
     .await?;
     exchanges.expect(outcome.latencies.count())?;
-    Ok((outcome, Times::new(subscriber.delays(&rotations.take()).await?)))
+    Ok((outcome, Latencies::new(subscriber.delays(&rotations.take()).await?)))
 }
 
 pub fn expect_token(reply: &Reply, token: &str) -> Result<()> {
@@ -101,17 +106,17 @@ pub fn expect_token(reply: &Reply, token: &str) -> Result<()> {
 
 /// The provider's own record of a load.
 pub struct Exchanges<'a> {
-    rig: &'a Rig,
+    deployment: &'a Deployment,
     before: u64,
 }
 
 impl<'a> Exchanges<'a> {
-    pub fn from_now(rig: &'a Rig) -> Self {
-        Self { rig, before: rig.provider.totals().exchanges }
+    pub fn from_now(deployment: &'a Deployment) -> Self {
+        Self { deployment, before: deployment.provider.totals().exchanges }
     }
 
     pub fn expect(self, count: usize) -> Result<()> {
-        let totals = self.rig.provider.totals();
+        let totals = self.deployment.provider.totals();
         ensure!(totals.replays == 0, "the provider was sent a spent token {} times", totals.replays);
         let exchanges = totals.exchanges - self.before;
         ensure!(exchanges == count as u64, "the provider saw {exchanges} exchanges, and not {count}");
@@ -121,14 +126,14 @@ impl<'a> Exchanges<'a> {
 
 /// Each caller goes round a random share of the calls. No two share one, so no two share an exchange.
 async fn drive<T>(
-    rig: &Rig,
+    deployment: &Deployment,
     mut calls: Vec<T>,
     until: Until,
     make: impl AsyncFn(&mut Client, &T) -> Result<()>,
 ) -> Result<Outcome> {
     calls.shuffle(&mut rand::rng());
-    let callers = rig.callers.min(calls.len());
-    let clients = try_join_all((0..callers).map(|_| rig.node.client())).await?;
+    let callers = deployment.callers.min(calls.len());
+    let clients = try_join_all((0..callers).map(|_| deployment.node.client())).await?;
     let started = Instant::now();
     let caller = async |(number, mut client): (usize, Client)| {
         let share = &calls[calls.len() * number / callers..calls.len() * (number + 1) / callers];
@@ -155,6 +160,6 @@ async fn drive<T>(
         anyhow::Ok(latencies)
     };
     let calling = try_join_all(clients.into_iter().enumerate().map(caller));
-    let latencies = timeout(PATIENCE, calling).await.context("the server stopped answering")??;
-    Ok(Outcome { elapsed: started.elapsed(), latencies: Times::new(latencies.concat()) })
+    let latencies = timeout(TIMEOUT, calling).await.context("the server stopped answering")??;
+    Ok(Outcome { elapsed: started.elapsed(), latencies: Latencies::new(latencies.concat()) })
 }

@@ -4,6 +4,7 @@
 //! taken from the server. To add a row, add a [`rows::Row`] and its arm in [`rows::Session::measure`].
 
 mod chart;
+mod deployment;
 mod feed;
 mod figure;
 mod http;
@@ -15,7 +16,6 @@ mod options;
 mod postgres;
 mod process;
 mod report;
-mod rig;
 mod rows;
 mod sqlite;
 mod usage;

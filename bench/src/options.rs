@@ -4,7 +4,7 @@ use std::{io, path::PathBuf, time::Duration};
 
 use clap::{Parser, ValueEnum, builder::RangedU64ValueParser};
 
-use crate::{rig::Store, rows::Row};
+use crate::{deployment::Store, rows::Row};
 
 /// Measures token-ledger against its targets, on throwaway servers on loopback.
 ///

@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use crate::usage;
 
 /// Only something broken takes this long.
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const TIMEOUT: Duration = Duration::from_secs(600);
 const LOG_LINES_ON_FAILURE: usize = 5;
 
 pub struct Process {
@@ -126,7 +126,7 @@ pub async fn eventually<T>(
             }
         }
     };
-    timeout(PATIENCE, polling).await.with_context(|| format!("gave up waiting for {what}"))?
+    timeout(TIMEOUT, polling).await.with_context(|| format!("gave up waiting for {what}"))?
 }
 
 pub fn free_port() -> Result<u16> {

@@ -9,16 +9,16 @@ use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
 use crate::{
+    deployment::Deployment,
     figure::Figure,
     node::Node,
     process::{Finished, Process},
-    rig::Rig,
     usage,
 };
 
-pub async fn verify(rig: &mut Rig) -> Result<Vec<Figure>> {
-    let events = rig.count_events().await?;
-    let verify = offline(rig, "verify", None).await?;
+pub async fn verify(deployment: &mut Deployment) -> Result<Vec<Figure>> {
+    let events = deployment.count_events().await?;
+    let verify = offline(deployment, "verify", None).await?;
     Ok(vec![
         Figure::new("ledger", events as f64, "events"),
         rate("events", events, &verify),
@@ -26,32 +26,33 @@ pub async fn verify(rig: &mut Rig) -> Result<Vec<Figure>> {
     ])
 }
 
-pub async fn export(rig: &mut Rig) -> Result<Vec<Figure>> {
-    let (events, file) = (rig.count_events().await?, NamedTempFile::new()?);
-    let export = offline(rig, "export", Some(file.reopen()?)).await?;
+pub async fn export(deployment: &mut Deployment) -> Result<Vec<Figure>> {
+    let (events, file) = (deployment.count_events().await?, NamedTempFile::new()?);
+    let export = offline(deployment, "export", Some(file.reopen()?)).await?;
     let lines = BufReader::new(file).split(b'\n').try_fold(0, |count, line| line.map(|_| count + 1))?;
     ensure!(lines >= events, "the export of {events} events has {lines} lines");
     Ok(vec![rate("events", events, &export), Figure::new("peak memory", export.peak_mib, "MiB")])
 }
 
-pub async fn rebuild(rig: &mut Rig) -> Result<Vec<Figure>> {
-    let (events, mut figures) = (rig.count_events().await?, Vec::new());
+pub async fn rebuild(deployment: &mut Deployment) -> Result<Vec<Figure>> {
+    let (events, mut figures) = (deployment.count_events().await?, Vec::new());
     // The server does the work, and a new one has no peak from earlier rows.
-    rig.restart().await?;
+    deployment.restart().await?;
     for projection in ["view", "incidents", "outcomes"] {
-        let rebuild = rig.command(&["projections", "rebuild", projection], &rig.admin_key).await?;
+        let rebuild =
+            deployment.command(&["projections", "rebuild", projection], &deployment.admin_key).await?;
         figures.push(rate(&format!("events into the {projection}"), events, &rebuild));
     }
-    figures.push(Figure::new("server's peak memory", usage::peak_mib(rig.node.process.id())?, "MiB"));
+    figures.push(Figure::new("server's peak memory", usage::peak_mib(deployment.node.process.id())?, "MiB"));
     Ok(figures)
 }
 
 /// Runs a command with the server stopped, and starts that again whatever comes of it.
-async fn offline(rig: &mut Rig, command: &str, output: Option<File>) -> Result<Finished> {
-    rig.node.stop().await?;
+async fn offline(deployment: &mut Deployment, command: &str, output: Option<File>) -> Result<Finished> {
+    deployment.node.stop().await?;
     let finished =
-        async { Process::spawn_into(&mut rig.home.command(&[command]), output)?.finish().await }.await;
-    rig.node = Node::start(&rig.home).await?;
+        async { Process::spawn_into(&mut deployment.home.command(&[command]), output)?.finish().await }.await;
+    deployment.node = Node::start(&deployment.home).await?;
     finished
 }
 

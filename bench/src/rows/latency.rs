@@ -7,43 +7,43 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::{
+    deployment::{Connection, Deployment},
     figure::Figure,
     http::Client,
-    load::{self, Exchanges, Times, Until, expect_token},
+    load::{self, Exchanges, Latencies, Until, expect_token},
     node::Node,
     options::Options,
-    process::PATIENCE,
-    rig::{Connection, Rig},
+    process::TIMEOUT,
 };
 
 const WAITS_PER_SECOND: usize = 25;
 const FEED_RATE: u32 = 500;
 
 /// One wait at a time, so that no other traffic wakes the waiter's node. SQLite has only the one node.
-pub async fn waiter(mut rig: Rig, options: &Options) -> Result<Vec<Figure>> {
-    let connections = rig.connect(options.seconds * WAITS_PER_SECOND).await?;
-    let home = rig.home.sibling()?;
-    let other = if rig.postgres.is_some() { Some(Node::start(&home).await?) } else { None };
-    let mut winner = rig.node.client().await?;
-    let mut waiter = other.as_ref().unwrap_or(&rig.node).client().await?;
+pub async fn waiter(mut deployment: Deployment, options: &Options) -> Result<Vec<Figure>> {
+    let connections = deployment.connect(options.seconds * WAITS_PER_SECOND).await?;
+    let home = deployment.home.sibling()?;
+    let other = if deployment.postgres.is_some() { Some(Node::start(&home).await?) } else { None };
+    let mut winner = deployment.node.client().await?;
+    let mut waiter = other.as_ref().unwrap_or(&deployment.node).client().await?;
 
-    let (exchanges, mut waits) = (Exchanges::from_now(&rig), Vec::new());
+    let (exchanges, mut waits) = (Exchanges::from_now(&deployment), Vec::new());
     for connection in &connections {
-        let waiting = timeout(PATIENCE, wait(&rig, connection, &mut winner, &mut waiter));
+        let waiting = timeout(TIMEOUT, wait(&deployment, connection, &mut winner, &mut waiter));
         waits.push(waiting.await.context("the server stopped answering")??);
     }
     exchanges.expect(connections.len())?;
     let place = if other.is_some() { "another" } else { "the same" };
-    Ok(percentiles(&format!("provider's reply to a waiter on {place} node"), &Times::new(waits), 25.0))
+    Ok(percentiles(&format!("provider's reply to a waiter on {place} node"), &Latencies::new(waits), 25.0))
 }
 
 async fn wait(
-    rig: &Rig,
+    deployment: &Deployment,
     connection: &Connection,
     winner: &mut Client,
     waiter: &mut Client,
 ) -> Result<Duration> {
-    let request = rig.request("POST", &connection.path("/refresh"), Some(&json!({ "generation": 1 })));
+    let request = deployment.request("POST", &connection.path("/refresh"), Some(&json!({ "generation": 1 })));
     let gate = connection.grant.hold_reply();
     let refresh = async |client: &mut Client| {
         expect_token(&client.call(&request).await?, &connection.grant.tokens().access_token)?;
@@ -64,16 +64,17 @@ async fn wait(
     Ok(answered - released)
 }
 
-pub async fn feed(mut rig: Rig, options: &Options) -> Result<Vec<Figure>> {
-    let connections = rig.connect(options.connections.min(options.seconds * FEED_RATE as usize)).await?;
+pub async fn feed(mut deployment: Deployment, options: &Options) -> Result<Vec<Figure>> {
+    let connections =
+        deployment.connect(options.connections.min(options.seconds * FEED_RATE as usize)).await?;
     let until = Until::ElapsedAt { duration: options.duration(), per_second: FEED_RATE };
-    let (outcome, delays) = load::refreshes(&rig, &connections, until).await?;
+    let (outcome, delays) = load::refreshes(&deployment, &connections, until).await?;
     let mut figures = percentiles("request to NATS subscriber", &delays, 50.0);
     figures.push(Figure::new("refreshes", outcome.per_second(), "/s").at_least(f64::from(FEED_RATE) * 0.98));
     Ok(figures)
 }
 
-fn percentiles(name: &str, times: &Times, p99_limit_ms: f64) -> Vec<Figure> {
+fn percentiles(name: &str, times: &Latencies, p99_limit_ms: f64) -> Vec<Figure> {
     vec![
         Figure::millis(format!("{name}, p50"), times.percentile(50)),
         Figure::millis(format!("{name}, p99"), times.percentile(99)).under(p99_limit_ms),

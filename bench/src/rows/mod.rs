@@ -14,10 +14,10 @@ pub use baseline::Baseline;
 use clap::ValueEnum;
 
 use crate::{
+    deployment::{Contract, Deployment, Store},
     figure::Figure,
-    large::Large,
+    large::LargeLedger,
     options::Options,
-    rig::{Contract, Rig, Store},
 };
 
 /// Rows run in this order. From `Scale` on they share the large ledger; the others each have a new one.
@@ -29,7 +29,7 @@ pub enum Row {
     Reads,
     /// Refreshes, each a whole exchange with the provider, and what they store
     Refreshes,
-    /// The same at a strict provider, where each has a new HTTP connection
+    /// Refreshes at a strict provider, where each has a new HTTP connection
     Strict,
     /// How soon a caller on another node shares the winner's token
     Waiter,
@@ -49,7 +49,7 @@ pub enum Row {
     Restart,
     /// `verify` on the large ledger, once refreshes have added their events
     Verify,
-    /// `export` of the same
+    /// `export` of that ledger
     Export,
     /// Rebuilding its projections
     Rebuild,
@@ -60,7 +60,7 @@ pub struct Session<'a> {
     options: &'a Options,
     store: Store,
     baseline: Option<Baseline>,
-    large: Option<Large>,
+    large: Option<LargeLedger>,
 }
 
 impl<'a> Session<'a> {
@@ -70,14 +70,14 @@ impl<'a> Session<'a> {
 
     pub async fn measure(&mut self, row: Row) -> Result<Vec<Figure>> {
         let Self { options, store, baseline, .. } = *self;
-        let new_rig = Rig::start(options, store, Contract::Grace);
+        let new_rig = Deployment::start(options, store, Contract::Grace);
         match row {
             Row::Baseline => Ok(Baseline::measure(options).await?.figures()),
             Row::Reads => throughput::reads(new_rig.await?, options, baseline).await,
             Row::Refreshes => throughput::refreshes(new_rig.await?, options, baseline).await,
             Row::Strict => {
-                let rig = Rig::start(options, store, Contract::Strict).await?;
-                throughput::refreshes(rig, options, baseline).await
+                let deployment = Deployment::start(options, store, Contract::Strict).await?;
+                throughput::refreshes(deployment, options, baseline).await
             }
             Row::Waiter => latency::waiter(new_rig.await?, options).await,
             Row::Feed => latency::feed(new_rig.await?, options).await,
@@ -89,25 +89,25 @@ impl<'a> Session<'a> {
                 let large = self.large(options.size).await?;
                 Ok(scale::lists(large).await?.into_iter().chain(console::pages(large).await?).collect())
             }
-            Row::Restart => start::restart(&mut self.large(options.size).await?.rig, options).await,
+            Row::Restart => start::restart(&mut self.large(options.size).await?.deployment, options).await,
             Row::Verify => events::verify(self.aged().await?).await,
             Row::Export => events::export(self.aged().await?).await,
             Row::Rebuild => events::rebuild(self.aged().await?).await,
         }
     }
 
-    async fn aged(&mut self) -> Result<&mut Rig> {
+    async fn aged(&mut self) -> Result<&mut Deployment> {
         let Options { size, events, .. } = *self.options;
         let large = self.large(size).await?;
         large.age_to(events).await?;
-        Ok(&mut large.rig)
+        Ok(&mut large.deployment)
     }
 
     /// The large ledger, with this many connections at least.
-    async fn large(&mut self, size: usize) -> Result<&mut Large> {
+    async fn large(&mut self, size: usize) -> Result<&mut LargeLedger> {
         let mut large = match self.large.take() {
             Some(large) => large,
-            None => Large::start(self.options, self.store).await?,
+            None => LargeLedger::start(self.options, self.store).await?,
         };
         large.grow_to(size).await?;
         Ok(self.large.insert(large))

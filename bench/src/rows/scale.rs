@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::{
     figure::{Figure, number},
     http::Request,
-    large::Large,
+    large::LargeLedger,
     load::{self, Until},
     options::Options,
     usage,
@@ -16,7 +16,7 @@ use crate::{
 pub(super) const CALLS_PER_PAGE: usize = 5;
 
 /// The same working set, before and after the ledger grows to its full size.
-pub async fn scale(large: &mut Large, options: &Options) -> Result<Vec<Figure>> {
+pub async fn scale(large: &mut LargeLedger, options: &Options) -> Result<Vec<Figure>> {
     let (small, before) = (number(large.size as f64), rates(large, options).await?);
     large.grow_to(options.size).await?;
     let (full, after) = (number(large.size as f64), rates(large, options).await?);
@@ -29,21 +29,24 @@ pub async fn scale(large: &mut Large, options: &Options) -> Result<Vec<Figure>> 
             Figure::new(format!("{name}, large against small"), after / before, "×").at_least(0.75),
         ]);
     }
-    let peak = usage::peak_mib(large.rig.node.process.id())?;
+    let peak = usage::peak_mib(large.deployment.node.process.id())?;
     figures.push(Figure::new("server's peak memory, imports included", peak, "MiB").under(512.0));
     Ok(figures)
 }
 
-async fn rates(Large { rig, working_set, .. }: &Large, options: &Options) -> Result<[f64; 2]> {
+async fn rates(
+    LargeLedger { deployment, working_set, .. }: &LargeLedger,
+    options: &Options,
+) -> Result<[f64; 2]> {
     let until = Until::Elapsed(options.duration());
-    load::reads(rig, working_set, Until::Rounds(1)).await?;
-    let reads = load::reads(rig, working_set, until).await?;
-    let (refreshes, _) = load::refreshes(rig, working_set, until).await?;
-    rig.settle().await?;
+    load::reads(deployment, working_set, Until::Rounds(1)).await?;
+    let reads = load::reads(deployment, working_set, until).await?;
+    let (refreshes, _) = load::refreshes(deployment, working_set, until).await?;
+    deployment.settle().await?;
     Ok([reads.per_second(), refreshes.per_second()])
 }
 
-pub fn import(Large { size, imports, .. }: &Large) -> Vec<Figure> {
+pub fn import(LargeLedger { size, imports, .. }: &LargeLedger) -> Vec<Figure> {
     let rate = |time: Duration| *size as f64 / time.as_secs_f64();
     vec![
         Figure::new("connections", rate(imports.elapsed), "/s").at_least(20_000.0),
@@ -54,9 +57,9 @@ pub fn import(Large { size, imports, .. }: &Large) -> Vec<Figure> {
 
 /// The slowest of a few calls for each page, the first included. A filter that matches nothing is the
 /// hardest, since only an index can end its search early.
-pub async fn lists(Large { rig, working_set, .. }: &Large) -> Result<Vec<Figure>> {
+pub async fn lists(LargeLedger { deployment, working_set, .. }: &LargeLedger) -> Result<Vec<Figure>> {
     let connection = working_set.last().context("the working set is empty")?;
-    let shown = rig.get(&connection.path("")).await?;
+    let shown = deployment.get(&connection.path("")).await?;
     let id = shown["id"].as_str().context("a connection has no id")?;
     let pages = [
         ("connections", "/v1/connections", true),
@@ -71,9 +74,9 @@ pub async fn lists(Large { rig, working_set, .. }: &Large) -> Result<Vec<Figure>
         ("keys", "/v1/keys", true),
         ("feed", "/v1/feed?after=0", true),
     ];
-    let (mut client, mut figures) = (rig.node.client().await?, Vec::new());
+    let (mut client, mut figures) = (deployment.node.client().await?, Vec::new());
     for (name, path, has_items) in pages {
-        let (request, mut slowest) = (Request::new("GET", path, &rig.admin_key, None), Duration::ZERO);
+        let (request, mut slowest) = (Request::new("GET", path, &deployment.admin_key, None), Duration::ZERO);
         for _ in 0..CALLS_PER_PAGE {
             let asked = Instant::now();
             let reply = client.call(&request).await?;
