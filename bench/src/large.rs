@@ -9,13 +9,13 @@ use std::{
 use anyhow::{Result, ensure};
 
 use crate::{
-    deployment::{Connection, Contract, Deployment, Store},
     load::{self, Until},
     options::Options,
+    stack::{Connection, Contract, Stack, Store},
 };
 
 pub struct LargeLedger {
-    pub deployment: Deployment,
+    pub stack: Stack,
     /// Spread evenly over the first import.
     pub working_set: Vec<Connection>,
     pub size: usize,
@@ -33,8 +33,8 @@ pub struct Imports {
 impl LargeLedger {
     /// With a tenth of its final size.
     pub async fn start(options: &Options, store: Store) -> Result<Self> {
-        let deployment = Deployment::start(options, store, Contract::Grace).await?;
-        let mut large = Self { deployment, working_set: Vec::new(), size: 0, imports: Imports::default() };
+        let stack = Stack::start(options, store, Contract::Grace).await?;
+        let mut large = Self { stack, working_set: Vec::new(), size: 0, imports: Imports::default() };
         large.working_set = large.import(options.size / 10, options.connections).await?;
         Ok(large)
     }
@@ -48,18 +48,18 @@ impl LargeLedger {
 
     /// Refreshes the working set until the ledger has this many events.
     pub async fn age_to(&mut self, events: usize) -> Result<()> {
-        while self.deployment.count_events().await? < events as u64 {
-            load::refreshes(&self.deployment, &self.working_set, Until::Rounds(5)).await?;
+        while self.stack.count_events().await? < events as u64 {
+            load::refreshes(&self.stack, &self.working_set, Until::Rounds(5)).await?;
         }
-        self.deployment.settle().await
+        self.stack.settle().await
     }
 
     /// Gives a sample of what it imported.
     async fn import(&mut self, count: usize, sample_size: usize) -> Result<Vec<Connection>> {
-        let mut file = BufWriter::new(File::create(self.deployment.home.path("import.jsonl"))?);
+        let mut file = BufWriter::new(File::create(self.stack.home.path("import.jsonl"))?);
         let mut sample = Vec::new();
         for number in 0..count {
-            let connection = self.deployment.authorize();
+            let connection = self.stack.authorize();
             let mut line = connection.authorization();
             line["name"] = connection.name.as_str().into();
             writeln!(file, "{line}")?;
@@ -70,15 +70,14 @@ impl LargeLedger {
         // Or the system would write it out during the import.
         file.into_inner()?.sync_all()?;
 
-        let events = self.deployment.count_events().await?;
-        let import =
-            self.deployment.command(&["import", "import.jsonl"], &self.deployment.service_key).await?;
+        let events = self.stack.count_events().await?;
+        let import = self.stack.command(&["import", "import.jsonl"], &self.stack.service_key).await?;
         let ended = Instant::now();
-        self.deployment.settle().await?;
+        self.stack.settle().await?;
         self.imports.settling += ended.elapsed();
         self.imports.elapsed += import.elapsed;
         self.imports.peak_mib = self.imports.peak_mib.max(import.peak_mib);
-        let stored = self.deployment.count_events().await? - events - 1;
+        let stored = self.stack.count_events().await? - events - 1;
         ensure!(stored >= count as u64, "an import of {count} connections stored {stored}");
         self.size += count;
         Ok(sample)

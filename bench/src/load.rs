@@ -12,10 +12,10 @@ use rand::seq::SliceRandom;
 use tokio::time::{sleep_until, timeout};
 
 use crate::{
-    deployment::{Connection, Deployment},
     feed::{Rotation, Subscriber},
     http::{Client, Reply, field},
     process::TIMEOUT,
+    stack::{Connection, Stack},
 };
 
 /// Durations, for their percentiles.
@@ -61,13 +61,13 @@ pub enum Until {
     Rounds(usize),
 }
 
-pub async fn reads(deployment: &Deployment, connections: &[Connection], until: Until) -> Result<Outcome> {
+pub async fn reads(stack: &Stack, connections: &[Connection], until: Until) -> Result<Outcome> {
     let prepare = |connection: &Connection| {
-        (deployment.request("GET", &connection.path("/token"), None), connection.grant.tokens().access_token)
+        (stack.request("GET", &connection.path("/token"), None), connection.grant.tokens().access_token)
     };
     let calls: Vec<_> = connections.iter().map(prepare).collect();
-    let exchanges = Exchanges::from_now(deployment);
-    let outcome = drive(deployment, calls, until, async |client, (request, token)| {
+    let exchanges = Exchanges::from_now(stack);
+    let outcome = drive(stack, calls, until, async |client, (request, token)| {
         expect_token(&client.call(request).await?, token)
     })
     .await?;
@@ -77,17 +77,16 @@ pub async fn reads(deployment: &Deployment, connections: &[Connection], until: U
 
 /// Also gives the time from each request to its rotation's arrival at a NATS subscriber.
 pub async fn refreshes(
-    deployment: &Deployment,
+    stack: &Stack,
     connections: &[Connection],
     until: Until,
 ) -> Result<(Outcome, Latencies)> {
-    let prepare = |connection| {
-        (deployment.request("POST", &Connection::path(connection, "/refresh"), None), connection)
-    };
+    let prepare =
+        |connection| (stack.request("POST", &Connection::path(connection, "/refresh"), None), connection);
     let calls: Vec<_> = connections.iter().map(prepare).collect();
-    let subscriber = Subscriber::start(&deployment.nats.address).await?;
-    let (exchanges, rotations) = (Exchanges::from_now(deployment), RefCell::new(Vec::new()));
-    let outcome = drive(deployment, calls, until, async |client, (request, connection)| {
+    let subscriber = Subscriber::start(&stack.nats.address).await?;
+    let (exchanges, rotations) = (Exchanges::from_now(stack), RefCell::new(Vec::new()));
+    let outcome = drive(stack, calls, until, async |client, (request, connection)| {
         let asked = Instant::now();
         let reply = client.call(request).await?;
         expect_token(&reply, &connection.grant.tokens().access_token)?;
@@ -106,17 +105,17 @@ pub fn expect_token(reply: &Reply, token: &str) -> Result<()> {
 
 /// The provider's own record of a load.
 pub struct Exchanges<'a> {
-    deployment: &'a Deployment,
+    stack: &'a Stack,
     before: u64,
 }
 
 impl<'a> Exchanges<'a> {
-    pub fn from_now(deployment: &'a Deployment) -> Self {
-        Self { deployment, before: deployment.provider.totals().exchanges }
+    pub fn from_now(stack: &'a Stack) -> Self {
+        Self { stack, before: stack.provider.totals().exchanges }
     }
 
     pub fn expect(self, count: usize) -> Result<()> {
-        let totals = self.deployment.provider.totals();
+        let totals = self.stack.provider.totals();
         ensure!(totals.replays == 0, "the provider was sent a spent token {} times", totals.replays);
         let exchanges = totals.exchanges - self.before;
         ensure!(exchanges == count as u64, "the provider saw {exchanges} exchanges, and not {count}");
@@ -126,14 +125,14 @@ impl<'a> Exchanges<'a> {
 
 /// Each caller goes round a random share of the calls. No two share one, so no two share an exchange.
 async fn drive<T>(
-    deployment: &Deployment,
+    stack: &Stack,
     mut calls: Vec<T>,
     until: Until,
     make: impl AsyncFn(&mut Client, &T) -> Result<()>,
 ) -> Result<Outcome> {
     calls.shuffle(&mut rand::rng());
-    let callers = deployment.callers.min(calls.len());
-    let clients = try_join_all((0..callers).map(|_| deployment.node.client())).await?;
+    let callers = stack.callers.min(calls.len());
+    let clients = try_join_all((0..callers).map(|_| stack.node.client())).await?;
     let started = Instant::now();
     let caller = async |(number, mut client): (usize, Client)| {
         let share = &calls[calls.len() * number / callers..calls.len() * (number + 1) / callers];

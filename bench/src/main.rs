@@ -4,7 +4,6 @@
 //! taken from the server. To add a row, add a [`rows::Row`] and its arm in [`rows::Session::measure`].
 
 mod chart;
-mod deployment;
 mod feed;
 mod figure;
 mod http;
@@ -18,6 +17,7 @@ mod process;
 mod report;
 mod rows;
 mod sqlite;
+mod stack;
 mod usage;
 
 use std::{fs, process::ExitCode};

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf, time::Duration};
 
 use clap::{Parser, ValueEnum, builder::RangedU64ValueParser};
 
-use crate::{deployment::Store, rows::Row};
+use crate::{rows::Row, stack::Store};
 
 /// Measures token-ledger against its targets, on throwaway servers on loopback.
 ///

@@ -8,10 +8,10 @@ use super::scale::CALLS_PER_PAGE;
 use crate::{figure::Figure, http::Request, large::LargeLedger};
 
 /// The slowest of a few calls for each page, the first included.
-pub async fn pages(LargeLedger { deployment, working_set, .. }: &LargeLedger) -> Result<Vec<Figure>> {
+pub async fn pages(LargeLedger { stack, working_set, .. }: &LargeLedger) -> Result<Vec<Figure>> {
     let name = &working_set.last().context("the working set is empty")?.name;
-    let mut client = deployment.node.client().await?;
-    let sign_in = Request::browse("POST", "/console/sign-in", "", &format!("key={}", deployment.admin_key));
+    let mut client = stack.node.client().await?;
+    let sign_in = Request::browse("POST", "/console/sign-in", "", &format!("key={}", stack.admin_key));
     let cookie =
         client.call(&sign_in).await?.cookie().context("the console refused the admin key")?.to_owned();
     let pages = [

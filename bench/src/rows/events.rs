@@ -9,16 +9,16 @@ use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
 use crate::{
-    deployment::Deployment,
     figure::Figure,
     node::Node,
     process::{Finished, Process},
+    stack::Stack,
     usage,
 };
 
-pub async fn verify(deployment: &mut Deployment) -> Result<Vec<Figure>> {
-    let events = deployment.count_events().await?;
-    let verify = offline(deployment, "verify", None).await?;
+pub async fn verify(stack: &mut Stack) -> Result<Vec<Figure>> {
+    let events = stack.count_events().await?;
+    let verify = offline(stack, "verify", None).await?;
     Ok(vec![
         Figure::new("ledger", events as f64, "events"),
         rate("events", events, &verify),
@@ -26,33 +26,32 @@ pub async fn verify(deployment: &mut Deployment) -> Result<Vec<Figure>> {
     ])
 }
 
-pub async fn export(deployment: &mut Deployment) -> Result<Vec<Figure>> {
-    let (events, file) = (deployment.count_events().await?, NamedTempFile::new()?);
-    let export = offline(deployment, "export", Some(file.reopen()?)).await?;
+pub async fn export(stack: &mut Stack) -> Result<Vec<Figure>> {
+    let (events, file) = (stack.count_events().await?, NamedTempFile::new()?);
+    let export = offline(stack, "export", Some(file.reopen()?)).await?;
     let lines = BufReader::new(file).split(b'\n').try_fold(0, |count, line| line.map(|_| count + 1))?;
     ensure!(lines >= events, "the export of {events} events has {lines} lines");
     Ok(vec![rate("events", events, &export), Figure::new("peak memory", export.peak_mib, "MiB")])
 }
 
-pub async fn rebuild(deployment: &mut Deployment) -> Result<Vec<Figure>> {
-    let (events, mut figures) = (deployment.count_events().await?, Vec::new());
+pub async fn rebuild(stack: &mut Stack) -> Result<Vec<Figure>> {
+    let (events, mut figures) = (stack.count_events().await?, Vec::new());
     // The server does the work, and a new one has no peak from earlier rows.
-    deployment.restart().await?;
+    stack.restart().await?;
     for projection in ["view", "incidents", "outcomes"] {
-        let rebuild =
-            deployment.command(&["projections", "rebuild", projection], &deployment.admin_key).await?;
+        let rebuild = stack.command(&["projections", "rebuild", projection], &stack.admin_key).await?;
         figures.push(rate(&format!("events into the {projection}"), events, &rebuild));
     }
-    figures.push(Figure::new("server's peak memory", usage::peak_mib(deployment.node.process.id())?, "MiB"));
+    figures.push(Figure::new("server's peak memory", usage::peak_mib(stack.node.process.id())?, "MiB"));
     Ok(figures)
 }
 
 /// Runs a command with the server stopped, and starts that again whatever comes of it.
-async fn offline(deployment: &mut Deployment, command: &str, output: Option<File>) -> Result<Finished> {
-    deployment.node.stop().await?;
+async fn offline(stack: &mut Stack, command: &str, output: Option<File>) -> Result<Finished> {
+    stack.node.stop().await?;
     let finished =
-        async { Process::spawn_into(&mut deployment.home.command(&[command]), output)?.finish().await }.await;
-    deployment.node = Node::start(&deployment.home).await?;
+        async { Process::spawn_into(&mut stack.home.command(&[command]), output)?.finish().await }.await;
+    stack.node = Node::start(&stack.home).await?;
     finished
 }
 

@@ -9,61 +9,60 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::{
-    deployment::{Connection, Deployment},
     figure::Figure,
     http::Request,
     load::{self, Latencies, Outcome, Until},
     options::Options,
+    stack::{Connection, Stack},
 };
 
 /// `Requested`, `Sent` and `Succeeded`.
 const EVENTS_PER_REFRESH: usize = 3;
 const TURNS: usize = 15;
 
-pub async fn history(mut deployment: Deployment, options: &Options) -> Result<Vec<Figure>> {
-    let pair = deployment.connect(2).await?;
+pub async fn history(mut stack: Stack, options: &Options) -> Result<Vec<Figure>> {
+    let pair = stack.connect(2).await?;
     let (new, old) = (&pair[0], &pair[1]);
     load::refreshes(
-        &deployment,
+        &stack,
         slice::from_ref(old),
         Until::Rounds(options.history.div_ceil(EVENTS_PER_REFRESH)),
     )
     .await?;
-    deployment.settle().await?;
+    stack.settle().await?;
     let events =
-        deployment.get(&old.path("")).await?["version"].as_f64().context("a connection has no version")?;
+        stack.get(&old.path("")).await?["version"].as_f64().context("a connection has no version")?;
     let mut figures = vec![Figure::new("history", events, "events").at_least(options.history as f64)];
 
     // The old connection's state must now come from the store.
-    deployment.restart().await?;
+    stack.restart().await?;
     for (age, connection) in [("new", new), ("old", old)] {
-        let first = load::reads(&deployment, slice::from_ref(connection), Until::Rounds(1)).await?;
+        let first = load::reads(&stack, slice::from_ref(connection), Until::Rounds(1)).await?;
         figures.push(Figure::millis(
             format!("first read after a restart, {age}"),
             first.latencies.percentile(50),
         ));
     }
-    let read = async |one: &[Connection]| load::reads(&deployment, one, Until::Rounds(200)).await;
-    let refresh =
-        async |one: &[Connection]| Ok(load::refreshes(&deployment, one, Until::Rounds(20)).await?.0);
+    let read = async |one: &[Connection]| load::reads(&stack, one, Until::Rounds(200)).await;
+    let refresh = async |one: &[Connection]| Ok(load::refreshes(&stack, one, Until::Rounds(20)).await?.0);
     figures.extend(compare("read", new, old, read).await?);
     figures.extend(compare("refresh", new, old, refresh).await?);
-    figures.extend(forensics(&deployment, old, events).await?);
+    figures.extend(forensics(&stack, old, events).await?);
     Ok(figures)
 }
 
 /// The two questions that fold a whole history.
-async fn forensics(deployment: &Deployment, old: &Connection, version: f64) -> Result<[Figure; 2]> {
+async fn forensics(stack: &Stack, old: &Connection, version: f64) -> Result<[Figure; 2]> {
     let asked = Instant::now();
-    let past = deployment.get(&old.path(&format!("?version={version}"))).await?;
+    let past = stack.get(&old.path(&format!("?version={version}"))).await?;
     ensure!(past["version"].as_f64() == Some(version), "the state at a version is of another");
     let replayed = Figure::millis("the state at a version, old", asked.elapsed());
 
     let token = json!({ "token": old.grant.tokens().access_token });
     let (request, asked) =
-        (Request::new("POST", "/v1/trace", &deployment.admin_key, Some(&token)), Instant::now());
+        (Request::new("POST", "/v1/trace", &stack.admin_key, Some(&token)), Instant::now());
     ensure!(
-        deployment.node.client().await?.call(&request).await?.ok()?.contains(&old.name),
+        stack.node.client().await?.call(&request).await?.ok()?.contains(&old.name),
         "a trace found nothing"
     );
     Ok([replayed, Figure::millis("trace, old", asked.elapsed())])

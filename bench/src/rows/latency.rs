@@ -7,29 +7,29 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    deployment::{Connection, Deployment},
     figure::Figure,
     http::Client,
     load::{self, Exchanges, Latencies, Until, expect_token},
     node::Node,
     options::Options,
     process::TIMEOUT,
+    stack::{Connection, Stack},
 };
 
 const WAITS_PER_SECOND: usize = 25;
 const FEED_RATE: u32 = 500;
 
 /// One wait at a time, so that no other traffic wakes the waiter's node. SQLite has only the one node.
-pub async fn waiter(mut deployment: Deployment, options: &Options) -> Result<Vec<Figure>> {
-    let connections = deployment.connect(options.seconds * WAITS_PER_SECOND).await?;
-    let home = deployment.home.sibling()?;
-    let other = if deployment.postgres.is_some() { Some(Node::start(&home).await?) } else { None };
-    let mut winner = deployment.node.client().await?;
-    let mut waiter = other.as_ref().unwrap_or(&deployment.node).client().await?;
+pub async fn waiter(mut stack: Stack, options: &Options) -> Result<Vec<Figure>> {
+    let connections = stack.connect(options.seconds * WAITS_PER_SECOND).await?;
+    let home = stack.home.sibling()?;
+    let other = if stack.postgres.is_some() { Some(Node::start(&home).await?) } else { None };
+    let mut winner = stack.node.client().await?;
+    let mut waiter = other.as_ref().unwrap_or(&stack.node).client().await?;
 
-    let (exchanges, mut waits) = (Exchanges::from_now(&deployment), Vec::new());
+    let (exchanges, mut waits) = (Exchanges::from_now(&stack), Vec::new());
     for connection in &connections {
-        let waiting = timeout(TIMEOUT, wait(&deployment, connection, &mut winner, &mut waiter));
+        let waiting = timeout(TIMEOUT, wait(&stack, connection, &mut winner, &mut waiter));
         waits.push(waiting.await.context("the server stopped answering")??);
     }
     exchanges.expect(connections.len())?;
@@ -38,12 +38,12 @@ pub async fn waiter(mut deployment: Deployment, options: &Options) -> Result<Vec
 }
 
 async fn wait(
-    deployment: &Deployment,
+    stack: &Stack,
     connection: &Connection,
     winner: &mut Client,
     waiter: &mut Client,
 ) -> Result<Duration> {
-    let request = deployment.request("POST", &connection.path("/refresh"), Some(&json!({ "generation": 1 })));
+    let request = stack.request("POST", &connection.path("/refresh"), Some(&json!({ "generation": 1 })));
     let gate = connection.grant.hold_reply();
     let refresh = async |client: &mut Client| {
         expect_token(&client.call(&request).await?, &connection.grant.tokens().access_token)?;
@@ -64,11 +64,10 @@ async fn wait(
     Ok(answered - released)
 }
 
-pub async fn feed(mut deployment: Deployment, options: &Options) -> Result<Vec<Figure>> {
-    let connections =
-        deployment.connect(options.connections.min(options.seconds * FEED_RATE as usize)).await?;
+pub async fn feed(mut stack: Stack, options: &Options) -> Result<Vec<Figure>> {
+    let connections = stack.connect(options.connections.min(options.seconds * FEED_RATE as usize)).await?;
     let until = Until::ElapsedAt { duration: options.duration(), per_second: FEED_RATE };
-    let (outcome, delays) = load::refreshes(&deployment, &connections, until).await?;
+    let (outcome, delays) = load::refreshes(&stack, &connections, until).await?;
     let mut figures = percentiles("request to NATS subscriber", &delays, 50.0);
     figures.push(Figure::new("refreshes", outcome.per_second(), "/s").at_least(f64::from(FEED_RATE) * 0.98));
     Ok(figures)

@@ -14,10 +14,10 @@ pub use baseline::Baseline;
 use clap::ValueEnum;
 
 use crate::{
-    deployment::{Contract, Deployment, Store},
     figure::Figure,
     large::LargeLedger,
     options::Options,
+    stack::{Contract, Stack, Store},
 };
 
 /// Rows run in this order. From `Scale` on they share the large ledger; the others each have a new one.
@@ -70,14 +70,14 @@ impl<'a> Session<'a> {
 
     pub async fn measure(&mut self, row: Row) -> Result<Vec<Figure>> {
         let Self { options, store, baseline, .. } = *self;
-        let new_rig = Deployment::start(options, store, Contract::Grace);
+        let new_rig = Stack::start(options, store, Contract::Grace);
         match row {
             Row::Baseline => Ok(Baseline::measure(options).await?.figures()),
             Row::Reads => throughput::reads(new_rig.await?, options, baseline).await,
             Row::Refreshes => throughput::refreshes(new_rig.await?, options, baseline).await,
             Row::Strict => {
-                let deployment = Deployment::start(options, store, Contract::Strict).await?;
-                throughput::refreshes(deployment, options, baseline).await
+                let stack = Stack::start(options, store, Contract::Strict).await?;
+                throughput::refreshes(stack, options, baseline).await
             }
             Row::Waiter => latency::waiter(new_rig.await?, options).await,
             Row::Feed => latency::feed(new_rig.await?, options).await,
@@ -89,18 +89,18 @@ impl<'a> Session<'a> {
                 let large = self.large(options.size).await?;
                 Ok(scale::lists(large).await?.into_iter().chain(console::pages(large).await?).collect())
             }
-            Row::Restart => start::restart(&mut self.large(options.size).await?.deployment, options).await,
+            Row::Restart => start::restart(&mut self.large(options.size).await?.stack, options).await,
             Row::Verify => events::verify(self.aged().await?).await,
             Row::Export => events::export(self.aged().await?).await,
             Row::Rebuild => events::rebuild(self.aged().await?).await,
         }
     }
 
-    async fn aged(&mut self) -> Result<&mut Deployment> {
+    async fn aged(&mut self) -> Result<&mut Stack> {
         let Options { size, events, .. } = *self.options;
         let large = self.large(size).await?;
         large.age_to(events).await?;
-        Ok(&mut large.deployment)
+        Ok(&mut large.stack)
     }
 
     /// The large ledger, with this many connections at least.

@@ -29,20 +29,17 @@ pub async fn scale(large: &mut LargeLedger, options: &Options) -> Result<Vec<Fig
             Figure::new(format!("{name}, large against small"), after / before, "×").at_least(0.75),
         ]);
     }
-    let peak = usage::peak_mib(large.deployment.node.process.id())?;
+    let peak = usage::peak_mib(large.stack.node.process.id())?;
     figures.push(Figure::new("server's peak memory, imports included", peak, "MiB").under(512.0));
     Ok(figures)
 }
 
-async fn rates(
-    LargeLedger { deployment, working_set, .. }: &LargeLedger,
-    options: &Options,
-) -> Result<[f64; 2]> {
+async fn rates(LargeLedger { stack, working_set, .. }: &LargeLedger, options: &Options) -> Result<[f64; 2]> {
     let until = Until::Elapsed(options.duration());
-    load::reads(deployment, working_set, Until::Rounds(1)).await?;
-    let reads = load::reads(deployment, working_set, until).await?;
-    let (refreshes, _) = load::refreshes(deployment, working_set, until).await?;
-    deployment.settle().await?;
+    load::reads(stack, working_set, Until::Rounds(1)).await?;
+    let reads = load::reads(stack, working_set, until).await?;
+    let (refreshes, _) = load::refreshes(stack, working_set, until).await?;
+    stack.settle().await?;
     Ok([reads.per_second(), refreshes.per_second()])
 }
 
@@ -57,9 +54,9 @@ pub fn import(LargeLedger { size, imports, .. }: &LargeLedger) -> Vec<Figure> {
 
 /// The slowest of a few calls for each page, the first included. A filter that matches nothing is the
 /// hardest, since only an index can end its search early.
-pub async fn lists(LargeLedger { deployment, working_set, .. }: &LargeLedger) -> Result<Vec<Figure>> {
+pub async fn lists(LargeLedger { stack, working_set, .. }: &LargeLedger) -> Result<Vec<Figure>> {
     let connection = working_set.last().context("the working set is empty")?;
-    let shown = deployment.get(&connection.path("")).await?;
+    let shown = stack.get(&connection.path("")).await?;
     let id = shown["id"].as_str().context("a connection has no id")?;
     let pages = [
         ("connections", "/v1/connections", true),
@@ -74,9 +71,9 @@ pub async fn lists(LargeLedger { deployment, working_set, .. }: &LargeLedger) ->
         ("keys", "/v1/keys", true),
         ("feed", "/v1/feed?after=0", true),
     ];
-    let (mut client, mut figures) = (deployment.node.client().await?, Vec::new());
+    let (mut client, mut figures) = (stack.node.client().await?, Vec::new());
     for (name, path, has_items) in pages {
-        let (request, mut slowest) = (Request::new("GET", path, &deployment.admin_key, None), Duration::ZERO);
+        let (request, mut slowest) = (Request::new("GET", path, &stack.admin_key, None), Duration::ZERO);
         for _ in 0..CALLS_PER_PAGE {
             let asked = Instant::now();
             let reply = client.call(&request).await?;

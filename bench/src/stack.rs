@@ -35,7 +35,7 @@ pub enum Contract {
 }
 
 /// Fields are dropped in order, so the node goes before what it uses.
-pub struct Deployment {
+pub struct Stack {
     pub node: Node,
     pub home: Home,
     pub nats: Nats,
@@ -70,7 +70,7 @@ impl Connection {
     }
 }
 
-impl Deployment {
+impl Stack {
     pub async fn start(options: &Options, store: Store, contract: Contract) -> Result<Self> {
         let postgres = if store == Store::Postgres { Some(Postgres::start().await?) } else { None };
         let (nats, provider) = (Nats::start().await?, Provider::start(Behaviour::default()).await?);
