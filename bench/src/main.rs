@@ -15,9 +15,9 @@ mod options;
 mod postgres;
 mod process;
 mod report;
-mod rig;
 mod rows;
 mod sqlite;
+mod stack;
 mod usage;
 
 use std::{fs, process::ExitCode};
