@@ -47,7 +47,10 @@ pub use crate::{
         scopes::Scopes,
         time::Timestamp,
     },
+    queries::changes::{Attributes, ConnectionChange, RefreshOutcome, RefreshResult, Snapshot},
     queries::events::{Cursor, Recorded},
+    queries::filter::{EventFilter, EventSet},
+    queries::listing::{NamePage, Picks},
     recovery::witness::Witness,
     store::{Database, Location, Row, Schema, Sql, Value},
 };

@@ -1,19 +1,18 @@
 //! The messages that every feed carries. They follow from the events alone, so any range can be told again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use ledger::{
-    Assessment, ConnectionId, Cursor, Event, Generation, Ledger, Name, Need, Position, ProviderName,
-    Recorded, RevokeReason, Sql, Status, StoreError, Tenant, Timestamp, audit, words,
+    ConnectionId, Cursor, Event, EventFilter, EventSet, Generation, Ledger, Name, Need, Position,
+    ProviderName, Recorded, RevokeReason, Status, StoreError, Tenant, Timestamp, audit, words,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::{
-    ProjectionName,
-    checkpoint::Checkpoint,
     incidents::{self, Incident},
+    model::projection::ProjectionName,
+    store::{self, cursors},
 };
 
 /// A CloudEvents 1.0 document.
@@ -117,16 +116,14 @@ impl Default for Selection {
 }
 
 impl Selection {
-    /// A condition that at least the events behind the wanted messages meet.
-    fn events(&self, sql: Sql) -> Sql {
+    /// Holds at least the events behind the wanted messages.
+    fn events(&self) -> EventSet {
         if self.topics.contains(&Topic::Rotated) {
-            sql.push("type NOT IN ('Requested', 'Sent')")
-        } else if self.topics != [Topic::Incident] {
-            sql.push("type NOT IN ('Requested', 'Sent') AND (type <> 'Succeeded' OR prior_status <> 'refreshing' OR")
-                .push(Assessment::IS_CARRIED)
-                .push(")")
+            EventSet::WithoutSends
+        } else if self.topics == [Topic::Incident] {
+            incidents::RELEVANT
         } else {
-            sql.push(incidents::relevant())
+            EventSet::WithoutRoutine
         }
     }
 
@@ -150,15 +147,12 @@ pub async fn read(
     mut through: Position,
     selection: &Selection,
 ) -> Result<Page, StoreError> {
-    let events = ledger.events(|sql| {
-        selection
-            .events(sql.push("position > ? AND position <= ? AND").bind(after).bind(through))
-            .and("tenant = ?", selection.tenant.as_ref().map(Tenant::as_str))
-            .and("stream = ?", selection.connection)
-            .push("ORDER BY position LIMIT ?")
-            .bind(i64::from(selection.most_events))
-    });
-    let mut events = events.await?;
+    let filter = EventFilter {
+        tenant: selection.tenant.as_ref(),
+        stream: selection.connection.map(Into::into),
+        ..EventFilter::between(after, through, selection.events())
+    };
+    let mut events = ledger.find_events(filter, selection.most_events).await?;
     if let Some(last) = events.last().filter(|_| events.len() == selection.most_events as usize) {
         through = last.position;
     }
@@ -168,14 +162,14 @@ pub async fn read(
     if selection.topics.contains(&Topic::Incident)
         && events.iter().any(|recorded| may_change_incidents(&recorded))
     {
-        let judged = Checkpoint::read(ledger, ProjectionName::Incidents.as_str()).await?.position;
-        if let Some(unjudged) =
-            events.iter().filter(may_change_incidents).find(|recorded| recorded.position > judged)
+        let projected = cursors::read(ledger, ProjectionName::Incidents.as_str()).await?.position;
+        if let Some(pending) =
+            events.iter().filter(may_change_incidents).find(|recorded| recorded.position > projected)
         {
-            through = Position(unjudged.position.0 - 1);
+            through = Position(pending.position.0 - 1);
             events.retain(|recorded| recorded.position <= through);
         }
-        changes = incidents::changes(ledger, after, through).await?;
+        changes = store::incidents::changes(ledger, after, through).await?;
     }
 
     let mut messages = Vec::with_capacity(events.len());
@@ -196,7 +190,7 @@ pub async fn read(
 }
 
 /// The id of a message that was published, and the event that it came from.
-pub(crate) fn place_of(json: &[u8]) -> Option<(String, Cursor)> {
+pub(crate) fn id_and_cursor(json: &[u8]) -> Option<(String, Cursor)> {
     #[derive(Deserialize)]
     struct Published {
         id: String,
@@ -213,18 +207,10 @@ pub(crate) fn place_of(json: &[u8]) -> Option<(String, Cursor)> {
 
 /// Adds the connections' names as they are now. An erased connection has none.
 pub async fn add_names(ledger: &Ledger, messages: &mut [Message]) -> Result<(), StoreError> {
-    let ids: BTreeSet<_> = messages.iter().filter_map(|message| message.data.connection_id).collect();
-    if ids.is_empty() {
-        return Ok(());
-    }
-    let sql =
-        Sql::new("SELECT id, name FROM streams WHERE id IN (").values(ids.iter().map(|&id| [id.into()]));
-    let mut names = BTreeMap::new();
-    for row in ledger.database().fetch(sql.push(")")).await? {
-        names.insert(ConnectionId::from(row.get::<Uuid>(0)?), row.parse_optional(1).ok().flatten());
-    }
+    let names =
+        ledger.names_of(messages.iter().filter_map(|message| message.data.connection_id).collect()).await?;
     for Message { data, .. } in messages {
-        data.name = data.connection_id.and_then(|id| names.get(&id)?.clone());
+        data.name = data.connection_id.and_then(|id| names.get(&id).cloned());
     }
     Ok(())
 }

@@ -2,102 +2,48 @@
 
 use std::{mem, time::Duration};
 
-use ledger::{Cursor, Ledger, Position, Sql, StoreError};
+use ledger::{Ledger, Position, StoreError};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Error, ProjectionName,
-    checkpoint::{Checkpoint, LEASE},
+    error::Error,
+    model::projection::ProjectionCursor,
+    projection::{Output, Projection, batch_end},
+    store::{
+        Writes,
+        cursors::{self, LEASE},
+    },
 };
 
-/// How many positions one pass covers at most.
-const BATCH: i64 = 3000;
-/// A busy projection rests this many times as long as it worked, which leaves the cores to the refreshes.
-const REST_FACTOR: u32 = 8;
-const SHORTEST_REST: Duration = Duration::from_millis(5);
+/// A busy projection pauses for this many times as long as it worked, which leaves the cores to the refreshes.
+const PAUSE_FACTOR: u32 = 8;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 /// How long progress may go unsaved when there is no output to commit with it. Each save is a durable commit.
 const SAVE_INTERVAL: Duration = Duration::from_millis(250);
 /// How soon a node tries again after a failure, or for a lease that another holds.
 const RECHECK: Duration = Duration::from_millis(500);
-/// How often an idle node looks whether a checkpoint was moved back or output was lost.
+/// How often an idle node looks whether a cursor was moved back or output was lost.
 const IDLE_CHECK: Duration = Duration::from_secs(1);
-
-pub(crate) trait Projection: Send + Sync + 'static {
-    const NAME: ProjectionName;
-    /// Longer rests make larger and cheaper batches, and later output.
-    const LONGEST_REST: Duration;
-
-    /// Takes in the events after `from`, up to `through` at most.
-    fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: Checkpoint,
-        through: Position,
-    ) -> impl Future<Output = Result<Output, Error>> + Send;
-
-    /// Before each turn, and without the lease. An error says why the projection cannot run now.
-    fn prepare(&mut self, _: &Ledger) -> impl Future<Output = Result<(), Error>> + Send {
-        async { Ok(()) }
-    }
-
-    /// How many positions a pass may cover, if the usual number could outlast the lease.
-    fn longest_pass(&self) -> Option<i64> {
-        None
-    }
-
-    /// For output that is kept outside the database: whether it no longer ends where `at` says.
-    fn is_out_of_step(&mut self, _at: Checkpoint) -> impl Future<Output = Result<bool, Error>> + Send {
-        async { Ok(false) }
-    }
-
-    /// For output that is kept outside the database: where it really stands, now that this node takes over.
-    fn resume(
-        &mut self,
-        _: &Ledger,
-        at: Checkpoint,
-    ) -> impl Future<Output = Result<Checkpoint, Error>> + Send {
-        async move { Ok(at) }
-    }
-}
-
-pub(crate) struct Output {
-    pub reached: Checkpoint,
-    /// Committed together with the checkpoint.
-    pub statements: Vec<Sql>,
-    /// Whether others wait for this checkpoint even if there are no statements.
-    pub is_awaited: bool,
-}
-
-impl Output {
-    pub fn new(reached: Checkpoint, statements: Vec<Sql>) -> Self {
-        Self { reached, statements, is_awaited: false }
-    }
-}
-
-/// Where a pass that begins at a checkpoint ends at the latest.
-pub(crate) fn pass_end(from: Checkpoint, head: Position) -> Position {
-    head.min(Position(from.position.0 + BATCH))
-}
 
 pub(crate) struct Runner<P> {
     ledger: Ledger,
     projection: P,
 }
 
-/// A spell of holding the lease.
-struct Turn {
-    reached: Checkpoint,
-    /// What `reached` rests on: the head as it was before the latest pass.
-    head: Cursor,
-    saved: Checkpoint,
+/// Where the work stands while this node holds the lease.
+struct Lease {
+    reached: ProjectionCursor,
+    /// The head as it was before the latest batch. `reached` is valid only while the ledger holds that event.
+    head: ledger::Cursor,
+    saved: ProjectionCursor,
     saved_at: Instant,
 }
 
-/// Why a turn ended before its work did.
+/// Why the work stopped early.
 enum Interruption {
-    /// Someone else moved the checkpoint, the lease ran out, or the ledger was rewound.
-    Overtaken,
+    /// Someone else moved the cursor, the lease ran out, or the ledger was rewound.
+    Preempted,
     Failed(Error),
 }
 
@@ -109,38 +55,45 @@ impl<E: Into<Error>> From<E> for Interruption {
 
 impl<P: Projection> Runner<P> {
     pub async fn new(ledger: Ledger, projection: P) -> Result<Self, StoreError> {
-        Checkpoint::create(&ledger, P::NAME.as_str()).await?;
+        cursors::create(&ledger, P::NAME.as_str()).await?;
         Ok(Self { ledger, projection })
     }
 
     pub async fn run(mut self, stopping: CancellationToken) {
-        let mut complaint = None;
-        while let Some(result) = stopping.run_until_cancelled(self.take_turn()).await {
+        let mut last_error = None;
+        while let Some(result) = stopping.run_until_cancelled(self.lease_and_work()).await {
             let Err(Interruption::Failed(error)) = result else {
-                complaint = None;
+                last_error = None;
                 continue;
             };
-            if complaint.replace(error.to_string()) != complaint {
+            let text = Some(error.to_string());
+            if text != last_error {
                 tracing::warn!(projection = %P::NAME, %error, "stalled, and retrying");
             }
+            last_error = text;
             stopping.run_until_cancelled(sleep(RECHECK)).await;
         }
         self.release().await;
     }
 
     /// Waits for work and for the lease, then works for as long as there is some.
-    async fn take_turn(&mut self) -> Result<(), Interruption> {
+    async fn lease_and_work(&mut self) -> Result<(), Interruption> {
         self.projection.prepare(&self.ledger).await?;
-        let seen = Checkpoint::read(&self.ledger, P::NAME.as_str()).await?;
+        let seen = cursors::read(&self.ledger, P::NAME.as_str()).await?;
         if !self.projection.is_out_of_step(seen).await? && !self.has_work(seen.position, IDLE_CHECK).await {
             return Ok(());
         }
-        let Some(taken) = Checkpoint::take(&self.ledger, P::NAME.as_str()).await? else {
+        let Some(taken) = cursors::take_lease(&self.ledger, P::NAME.as_str()).await? else {
             sleep(RECHECK).await;
             return Ok(());
         };
         let result = self
-            .work(Turn { reached: taken, head: Cursor::default(), saved: taken, saved_at: Instant::now() })
+            .work(Lease {
+                reached: taken,
+                head: ledger::Cursor::default(),
+                saved: taken,
+                saved_at: Instant::now(),
+            })
             .await;
         if let Err(Interruption::Failed(_)) = result {
             // Another node may be better placed.
@@ -149,44 +102,44 @@ impl<P: Projection> Runner<P> {
         result
     }
 
-    async fn work(&mut self, mut turn: Turn) -> Result<(), Interruption> {
-        turn.reached = self.projection.resume(&self.ledger, turn.saved).await?;
-        if turn.reached != turn.saved {
-            self.save(&mut turn, Vec::new()).await?;
+    async fn work(&mut self, mut lease: Lease) -> Result<(), Interruption> {
+        lease.reached = self.projection.resume(&self.ledger, lease.saved).await?;
+        if lease.reached != lease.saved {
+            self.save(&mut lease, Writes::default()).await?;
         }
         loop {
-            if self.has_work(turn.reached.position, SAVE_INTERVAL).await {
+            if self.has_work(lease.reached.position, SAVE_INTERVAL).await {
                 let started = Instant::now();
-                self.catch_up(&mut turn).await?;
-                let rest = (started.elapsed() * REST_FACTOR).clamp(SHORTEST_REST, P::LONGEST_REST);
-                self.rest(&mut turn, rest).await?;
-            } else if turn.reached != turn.saved {
-                self.save(&mut turn, Vec::new()).await?;
-            } else if turn.saved_at.elapsed() > IDLE_CHECK {
+                self.catch_up(&mut lease).await?;
+                let pause = (started.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, P::LONGEST_PAUSE);
+                self.pause(&mut lease, pause).await?;
+            } else if lease.reached != lease.saved {
+                self.save(&mut lease, Writes::default()).await?;
+            } else if lease.saved_at.elapsed() > IDLE_CHECK {
                 return Ok(());
             }
         }
     }
 
-    /// Up to the head as it is now, or to where the projection has to wait for another.
-    async fn catch_up(&mut self, turn: &mut Turn) -> Result<(), Interruption> {
-        let earlier = mem::replace(&mut turn.head, self.ledger.confirmed_head().await?);
-        if turn.reached != turn.saved && !self.ledger.holds(earlier).await? {
-            return Err(Interruption::Overtaken);
+    /// Projects up to the head as it is now, or to where the projection has to wait for another.
+    async fn catch_up(&mut self, lease: &mut Lease) -> Result<(), Interruption> {
+        let earlier = mem::replace(&mut lease.head, self.ledger.confirmed_head().await?);
+        if lease.reached != lease.saved && !self.ledger.holds(earlier).await? {
+            return Err(Interruption::Preempted);
         }
-        let head = turn.head.position;
-        while turn.reached.position < head {
-            if turn.saved_at.elapsed() > LEASE {
-                return Err(Interruption::Overtaken);
+        let head = lease.head.position;
+        while lease.reached.position < head {
+            if lease.saved_at.elapsed() > LEASE {
+                return Err(Interruption::Preempted);
             }
             let limit =
-                self.projection.longest_pass().map(|length| Position(turn.reached.position.0 + length));
-            let through = pass_end(turn.reached, head.min(limit.unwrap_or(head)));
-            let Output { reached, statements, is_awaited } =
-                self.projection.project(&self.ledger, turn.reached, through).await?;
-            turn.reached = reached;
-            if is_awaited || !statements.is_empty() || turn.saved_at.elapsed() > SAVE_INTERVAL {
-                self.save(turn, statements).await?;
+                self.projection.longest_batch().map(|length| Position(lease.reached.position.0 + length));
+            let through = batch_end(lease.reached, head.min(limit.unwrap_or(head)));
+            let Output { reached, writes, is_awaited } =
+                self.projection.project(&self.ledger, lease.reached, through).await?;
+            lease.reached = reached;
+            if is_awaited || !writes.is_empty() || lease.saved_at.elapsed() > SAVE_INTERVAL {
+                self.save(lease, writes).await?;
             }
             if reached.position < through {
                 break;
@@ -195,11 +148,11 @@ impl<P: Projection> Runner<P> {
         Ok(())
     }
 
-    /// Keeps the lease meanwhile.
-    async fn rest(&self, turn: &mut Turn, mut left: Duration) -> Result<(), Interruption> {
+    /// Sleeps, and renews the lease meanwhile.
+    async fn pause(&self, lease: &mut Lease, mut left: Duration) -> Result<(), Interruption> {
         while !left.is_zero() {
-            if turn.saved_at.elapsed() > RECHECK {
-                self.save(turn, Vec::new()).await?;
+            if lease.saved_at.elapsed() > RECHECK {
+                self.save(lease, Writes::default()).await?;
             }
             sleep(left.min(RECHECK)).await;
             left = left.saturating_sub(RECHECK);
@@ -207,20 +160,23 @@ impl<P: Projection> Runner<P> {
         Ok(())
     }
 
-    async fn save(&self, turn: &mut Turn, output: Vec<Sql>) -> Result<(), Interruption> {
+    async fn save(&self, lease: &mut Lease, output: Writes) -> Result<(), Interruption> {
         let saved_at = Instant::now();
-        if !turn.saved.advance(&self.ledger, P::NAME.as_str(), turn.reached, turn.head, output).await? {
-            return Err(Interruption::Overtaken);
+        let name = P::NAME.as_str();
+        let is_committed =
+            cursors::advance(&self.ledger, name, lease.saved, lease.reached, lease.head, output).await?;
+        if !is_committed {
+            return Err(Interruption::Preempted);
         }
-        (turn.saved, turn.saved_at) = (turn.reached, saved_at);
+        (lease.saved, lease.saved_at) = (lease.reached, saved_at);
         Ok(())
     }
 
-    async fn has_work(&self, after: Position, patience: Duration) -> bool {
-        timeout(patience, self.ledger.head().wait_for(|head| *head > after)).await.is_ok()
+    async fn has_work(&self, after: Position, wait: Duration) -> bool {
+        timeout(wait, self.ledger.head().wait_for(|head| *head > after)).await.is_ok()
     }
 
     async fn release(&self) {
-        let _ = timeout(RECHECK, Checkpoint::release(&self.ledger, P::NAME.as_str())).await;
+        let _ = timeout(RECHECK, cursors::release_lease(&self.ledger, P::NAME.as_str())).await;
     }
 }

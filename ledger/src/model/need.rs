@@ -72,9 +72,6 @@ struct Body<E> {
 }
 
 impl Assessment {
-    /// The condition that picks the events which carry one.
-    pub const IS_CARRIED: &str = r#"body LIKE '{"need":%'"#;
-
     pub(crate) fn between(before: Need, need: Need) -> Option<Self> {
         let changed = before != need;
         (changed || need != Need::NOTHING).then_some(Self { need, changed })
@@ -85,8 +82,13 @@ pub(crate) fn write_body(event: &Event, assessment: Option<Assessment>) -> Strin
     assessment.map_or_else(|| to_json(event), |need| to_json(&Body { need, event }))
 }
 
+/// Tells without parsing, since `write_body` puts the assessment first.
+pub(crate) fn carries_assessment(body: &str) -> bool {
+    body.starts_with(r#"{"need":"#)
+}
+
 pub(crate) fn read_body(body: &str) -> serde_json::Result<(Event, Option<Assessment>)> {
-    if body.starts_with(r#"{"need":"#) {
+    if carries_assessment(body) {
         serde_json::from_str(body).map(|Body { need, event }| (event, Some(need)))
     } else {
         serde_json::from_str(body).map(|event| (event, None))

@@ -1,5 +1,7 @@
 //! Reading many connections with one query. All of it bypasses the cache, which is for the connections in use.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use uuid::Uuid;
 
 use crate::{
@@ -46,6 +48,23 @@ impl Ledger {
         }
         let ids = ids.iter().map(|&id| [id.into()]);
         self.open_all(any_kind().push("AND id IN (").values(ids).push(") ORDER BY id")).await
+    }
+
+    /// The names of those of these connections that have one. They are not checked against the rows' seals.
+    pub async fn names_of(
+        &self,
+        ids: BTreeSet<ConnectionId>,
+    ) -> Result<BTreeMap<ConnectionId, Name>, StoreError> {
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let sql = Sql::new("SELECT id, name FROM streams WHERE id IN (")
+            .values(ids.into_iter().map(|id| [id.into()]));
+        let rows = self.store().fetch(sql.push(")")).await?;
+        Ok(rows
+            .iter()
+            .filter_map(|row| Some((row.get::<Uuid>(0).ok()?.into(), row.parse(1).ok()?)))
+            .collect())
     }
 
     /// The connection of each event that brought one of these tokens, oldest first.

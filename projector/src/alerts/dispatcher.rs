@@ -9,13 +9,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{
-    Recipients,
-    queue::{self, Alert},
-};
+use super::{endpoint::TIMEOUT, recipients::Recipients};
+use crate::store::alerts::{self, Alert};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// The outbox speaks up before its commit, which this leaves time for.
+/// If its node dies while sending, an alert is due again after this.
+const CLAIM: Duration = TIMEOUT.saturating_add(Duration::from_secs(2));
+/// The outbox notifies before it commits, and this leaves time for the commit.
 const COMMIT_ALLOWANCE: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 3600);
@@ -28,18 +28,14 @@ pub(crate) struct Dispatcher {
 
 impl Dispatcher {
     pub async fn run(self) {
-        let (mut couriers, mut at_work) = (JoinSet::new(), HashMap::<Owner, AbortHandle>::new());
+        let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Owner, AbortHandle>::new());
         loop {
-            while couriers.try_join_next().is_some() {}
-            at_work.retain(|_, courier| !courier.is_finished());
+            while tasks.try_join_next().is_some() {}
+            running.retain(|_, task| !task.is_finished());
             // The runner reports a database that is away.
-            for recipient in queue::due(&self.ledger).await.unwrap_or_default() {
-                at_work.entry(recipient).or_insert_with_key(|recipient| {
-                    couriers.spawn(deliver_due(
-                        self.ledger.clone(),
-                        self.recipients.clone(),
-                        recipient.clone(),
-                    ))
+            for recipient in alerts::due(&self.ledger).await.unwrap_or_default() {
+                running.entry(recipient).or_insert_with_key(|recipient| {
+                    tasks.spawn(deliver_due(self.ledger.clone(), self.recipients.clone(), recipient.clone()))
                 });
             }
             if timeout(POLL_INTERVAL, self.queued.notified()).await.is_ok() {
@@ -51,10 +47,10 @@ impl Dispatcher {
 
 async fn deliver_due(ledger: Ledger, recipients: watch::Receiver<Recipients>, recipient: Owner) {
     let deliveries = async {
-        while let Some(alert) = queue::claim(&ledger, &recipient).await? {
+        while let Some(alert) = alerts::claim(&ledger, &recipient, CLAIM).await? {
             // What a copy finds queued is the original's to deliver.
             if ledger.is_copy().await? {
-                queue::remove(&ledger, &alert).await?;
+                alerts::remove(&ledger, &alert).await?;
                 continue;
             }
             let endpoint = recipients.borrow().endpoints.get(&recipient).cloned();
@@ -93,8 +89,8 @@ async fn settle(
     metrics::counter!("token_ledger_alert_deliveries_total", "owner" => owner.to_string(), "outcome" => outcome)
         .increment(1);
     match retry_at {
-        Some(time) => queue::postpone(ledger, alert, time).await,
-        None => queue::remove(ledger, alert).await,
+        Some(time) => alerts::postpone(ledger, alert, time).await,
+        None => alerts::remove(ledger, alert).await,
     }
 }
 

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use ledger::{Ledger, StoreError, Tenant};
 
-use super::{Incident, Kind};
-use crate::outcomes::TrackRecord;
+use crate::{
+    model::incident::{Incident, Kind},
+    outcomes::{self, TrackRecord},
+};
 
 /// Adds the provider's record, as it is now, to each unresolved incident of a lost reply.
 pub async fn advise(ledger: &Ledger, tenant: &Tenant, incidents: &mut [Incident]) -> Result<(), StoreError> {
@@ -13,7 +15,7 @@ pub async fn advise(ledger: &Ledger, tenant: &Tenant, incidents: &mut [Incident]
         |incident: &&mut Incident| incident.kind == Kind::OutcomeUncertain && incident.resolved.is_none();
     let holds: Vec<_> = incidents.iter_mut().filter(is_open_hold).collect();
     let records =
-        if holds.is_empty() { BTreeMap::new() } else { TrackRecord::read_all(ledger, tenant).await? };
+        if holds.is_empty() { BTreeMap::new() } else { outcomes::track_records(ledger, tenant).await? };
     for incident in holds {
         let record =
             incident.provider.as_ref().and_then(|name| records.get(name)).copied().unwrap_or_default();

@@ -3,22 +3,19 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{
-    Actor, ConnectionId, Event, IncidentId, Ledger, Owner, Position, ProviderName, Recorded, Sql, StoreError,
-    Value,
+    Actor, ConnectionId, Event, EventFilter, IncidentId, Ledger, Owner, Position, ProviderName, Recorded,
+    StoreError, Tenant,
 };
 
-use super::{
-    Evidence, Finding, Incident, IncidentStatus, Kind, Step,
-    query::{read, select},
-    relevant,
-    rules::{Effect, effects},
-};
+use super::rules::{Effect, RELEVANT, effects};
 use crate::{
-    Error, ProjectionName,
-    checkpoint::Checkpoint,
-    rebuild::Table,
-    runner::{Output, Projection},
-    to_json,
+    error::Error,
+    model::{
+        incident::{Evidence, Finding, Incident, IncidentStatus, Kind, Step},
+        projection::{ProjectionCursor, ProjectionName},
+    },
+    projection::{Output, Projection},
+    store::incidents::{self as stored, Lookup},
 };
 
 /// This many dead grants at one provider within the window make a burst, which then stands for the rest.
@@ -27,74 +24,60 @@ const BURST_WINDOW: Duration = Duration::from_secs(300);
 
 pub(crate) struct Incidents;
 
-impl Table for Incidents {
-    const SWEEPS: &[&str] = &[
-        "DELETE FROM incidents WHERE (edition, id) IN
-         (SELECT edition, id FROM incidents WHERE edition < ? ORDER BY edition, id LIMIT 1000) RETURNING 1",
-        "DELETE FROM incident_changes WHERE (edition, position) IN
-         (SELECT edition, position FROM incident_changes WHERE edition < ? ORDER BY edition, position LIMIT 1000) RETURNING 1",
-        "DELETE FROM provider_health WHERE edition < ? RETURNING 1",
-    ];
-}
-
 impl Projection for Incidents {
     const NAME: ProjectionName = ProjectionName::Incidents;
-    const LONGEST_REST: Duration = Duration::from_millis(25);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
     async fn project(
         &mut self,
         ledger: &Ledger,
-        from: Checkpoint,
+        from: ProjectionCursor,
         through: Position,
     ) -> Result<Output, Error> {
-        let range = "AND position > ? AND position <= ? ORDER BY position";
         let events =
-            ledger.events(|sql| sql.push(relevant()).push(range).bind(from.position).bind(through)).await?;
-        let mut batch = Batch::begin(ledger, from.edition, &events).await?;
+            ledger.find_events(EventFilter::between(from.position, through, RELEVANT), u32::MAX).await?;
+        let mut batch = Batch::begin(ledger, from.epoch, &events).await?;
         for recorded in &events {
             for effect in effects(recorded) {
                 batch.apply(recorded, effect).await?;
             }
         }
-        let mut statements = batch.statements();
-        statements.extend(events.iter().filter_map(|recorded| health(recorded, from.edition)));
-        Ok(Output { reached: from.at(through), statements, is_awaited: !events.is_empty() })
+        let writes = stored::save(from.epoch, batch.touched.values())
+            .and(stored::add_changes(from.epoch, &batch.changes))
+            .and(stored::set_health(from.epoch, events.iter().filter_map(is_down).collect()));
+        Ok(Output { reached: from.at(through), writes, is_awaited: !events.is_empty() })
     }
 }
 
 /// The breaker's state is kept apart from its incident, which a person may resolve while the provider is down.
-fn health(recorded: &Recorded, edition: i64) -> Option<Sql> {
-    let (provider, is_down) = match &recorded.event {
-        Event::ProviderDown { provider, .. } => (provider, 1),
-        Event::ProviderUp { provider, .. } => (provider, 0),
-        _ => return None,
-    };
-    let row =
-        [edition.into(), recorded.tenant.as_str().into(), provider.as_str().into(), Value::from(is_down)];
-    let upsert = "ON CONFLICT (edition, tenant, provider) DO UPDATE SET is_down = excluded.is_down";
-    Some(Sql::new("INSERT INTO provider_health").values([row]).push(upsert))
+fn is_down(recorded: &Recorded) -> Option<((&Tenant, &ProviderName), bool)> {
+    match &recorded.event {
+        Event::ProviderDown { provider, .. } => Some(((&recorded.tenant, provider), true)),
+        Event::ProviderUp { provider, .. } => Some(((&recorded.tenant, provider), false)),
+        _ => None,
+    }
 }
 
 /// The stored incidents, overlaid with those that this batch has changed.
 struct Batch<'a> {
     ledger: &'a Ledger,
-    edition: i64,
+    epoch: i64,
     /// Those that were unresolved when the batch began, of the connections that it concerns.
     of_connections: Vec<Incident>,
     touched: BTreeMap<IncidentId, Incident>,
-    changes: Vec<[Value; 4]>,
+    changes: Vec<(Position, Incident)>,
 }
 
 impl<'a> Batch<'a> {
-    async fn begin(ledger: &'a Ledger, edition: i64, events: &[Recorded]) -> Result<Self, StoreError> {
+    async fn begin(ledger: &'a Ledger, epoch: i64, events: &[Recorded]) -> Result<Self, StoreError> {
         let concerned = events.iter().filter(|recorded| !effects(recorded).is_empty());
-        let streams: Vec<_> = concerned.map(|recorded| [Value::from(recorded.stream)]).collect();
+        let streams: Vec<_> = concerned.map(|recorded| recorded.stream).collect();
         let mut of_connections = Vec::new();
         if !streams.is_empty() {
-            let stored = select(edition).push("AND connection IN (").values(streams);
-            of_connections = read(ledger, stored.push(") AND status <> 'resolved'")).await?;
+            of_connections =
+                stored::look_up(ledger, epoch, Lookup::UnresolvedOfConnections(&streams)).await?;
         }
-        Ok(Self { ledger, edition, of_connections, touched: BTreeMap::new(), changes: Vec::new() })
+        Ok(Self { ledger, epoch, of_connections, touched: BTreeMap::new(), changes: Vec::new() })
     }
 
     async fn apply(&mut self, recorded: &Recorded, effect: Effect) -> Result<(), StoreError> {
@@ -191,18 +174,12 @@ impl<'a> Batch<'a> {
 
     fn announce(&mut self, recorded: &Recorded, mut incident: Incident) {
         incident.updated_at = incident.updated_at.max(recorded.at);
-        self.changes.push([
-            self.edition.into(),
-            recorded.position.into(),
-            incident.id.into(),
-            to_json(&incident).into(),
-        ]);
+        self.changes.push((recorded.position, incident.clone()));
         self.touched.insert(incident.id, incident);
     }
 
     async fn get(&self, id: IncidentId) -> Result<Option<Incident>, StoreError> {
-        let stored = select(self.edition).push("AND id = ?").bind(id);
-        Ok(self.find(stored, |incident| incident.id == id).await?.pop())
+        Ok(self.find(Lookup::Id(id), |incident| incident.id == id).await?.pop())
     }
 
     /// Those about the event's own connection or provider.
@@ -212,21 +189,17 @@ impl<'a> Batch<'a> {
             Event::ProviderDown { provider, .. }
             | Event::ProviderUp { provider, .. }
             | Event::ProviderReconfigured { provider, .. } => {
-                let stored = select(self.edition).push(
-                    "AND tenant = ? AND kind IN ('provider_unavailable', 'provider_misconfigured') AND status <> 'resolved'");
-                let stored = stored.bind(recorded.tenant.as_str());
                 let is_wanted = |incident: &Incident| {
                     (&incident.tenant, &incident.provider, incident.connection_id)
                         == (&recorded.tenant, &Some(provider.clone()), None)
                 };
-                self.find(stored, is_wanted).await?
+                self.find(Lookup::UnresolvedOfProviders(&recorded.tenant), is_wanted).await?
             }
             // Each rewind needs its own recovery.
             Event::RewindDetected { again: false, .. } => Vec::new(),
             Event::RewindDetected { again: true, .. } => {
-                let stored = select(self.edition).push("AND tenant = ? AND kind = 'ledger_rewound'");
                 let is_wanted = |incident: &Incident| incident.kind == Kind::LedgerRewound;
-                self.find(stored.bind(recorded.tenant.as_str()), is_wanted).await?
+                self.find(Lookup::Rewinds(&recorded.tenant), is_wanted).await?
             }
             _ => {
                 let id = ConnectionId::from(recorded.stream);
@@ -239,11 +212,6 @@ impl<'a> Batch<'a> {
 
     async fn recent_dead_grants(&self, like: &Incident) -> Result<Vec<Incident>, StoreError> {
         let since = like.opened_at - BURST_WINDOW;
-        let stored = select(self.edition)
-            .push("AND tenant = ? AND kind IN ('grant_revoked', 'dead_grant_burst') AND provider = ? AND updated_ms >= ?")
-            .bind(like.tenant.as_str())
-            .bind(like.provider.as_ref().map(ProviderName::as_str))
-            .bind(since);
         let is_wanted = |incident: &Incident| {
             let is_recent = match incident.evidence.finding {
                 Finding::ExpiredOrWithdrawn => incident.opened_at >= since && incident.updated_at >= since,
@@ -252,16 +220,20 @@ impl<'a> Batch<'a> {
             };
             is_recent && (&incident.tenant, &incident.provider) == (&like.tenant, &like.provider)
         };
-        self.find(stored, is_wanted).await
+        self.find(
+            Lookup::DeadGrants { tenant: &like.tenant, provider: like.provider.as_ref(), since },
+            is_wanted,
+        )
+        .await
     }
 
-    /// `stored` must select at least what `is_wanted` accepts.
+    /// `lookup` must find at least what `is_wanted` accepts.
     async fn find(
         &self,
-        stored: Sql,
+        lookup: Lookup<'_>,
         is_wanted: impl Fn(&Incident) -> bool,
     ) -> Result<Vec<Incident>, StoreError> {
-        Ok(self.overlay(&read(self.ledger, stored).await?, is_wanted))
+        Ok(self.overlay(&stored::look_up(self.ledger, self.epoch, lookup).await?, is_wanted))
     }
 
     fn overlay(&self, stored: &[Incident], is_wanted: impl Fn(&Incident) -> bool) -> Vec<Incident> {
@@ -285,30 +257,10 @@ impl<'a> Batch<'a> {
             Event::RewindDetected { .. } => return Ok((None, None)),
             _ => {}
         }
-        let latest =
-            "stream = ? AND version <= ? AND type IN ('Connected', 'Amended') ORDER BY version DESC LIMIT 1";
-        let mut found =
-            self.ledger.events(|sql| sql.push(latest).bind(recorded.stream).bind(recorded.version)).await?;
-        match found.pop().map(|found| found.event) {
-            Some(Event::Connected { provider, owner, .. } | Event::Amended { provider, owner, .. }) => {
-                Ok((Some(provider), owner))
-            }
-            _ => Err(StoreError::Damaged(format!("no authorization precedes event {}", recorded.position))),
-        }
-    }
-
-    fn statements(self) -> Vec<Sql> {
-        let rows: Vec<_> = self.touched.values().map(|incident| values(incident, self.edition)).collect();
-        let incidents = rows.chunks(Sql::FULL_ROWS).map(|rows| {
-            Sql::new("INSERT INTO incidents").values(rows.to_vec()).push(
-                "ON CONFLICT (edition, id) DO UPDATE
-                 SET updated_ms = excluded.updated_ms, status = excluded.status, body = excluded.body",
-            )
-        });
-        let changes = self.changes.chunks(Sql::FULL_ROWS);
-        incidents
-            .chain(changes.map(|rows| Sql::new("INSERT INTO incident_changes").values(rows.to_vec())))
-            .collect()
+        let found = self.ledger.provider_and_owner_at(recorded.stream, recorded.version).await?;
+        let missing =
+            || StoreError::Damaged(format!("no authorization precedes event {}", recorded.position));
+        found.map(|(provider, owner)| (Some(provider), owner)).ok_or_else(missing)
     }
 }
 
@@ -338,21 +290,4 @@ fn open(
         next_step: next_step.to_owned(),
         track_record: None,
     }
-}
-
-fn values(incident: &Incident, edition: i64) -> [Value; 12] {
-    [
-        edition.into(),
-        incident.id.into(),
-        incident.evidence.position.into(),
-        incident.updated_at.into(),
-        incident.connection_id.map(uuid::Uuid::from).into(),
-        incident.tenant.as_str().into(),
-        incident.kind.as_str().into(),
-        incident.severity.as_str().into(),
-        incident.status.as_str().into(),
-        incident.provider.as_ref().map(ProviderName::as_str).into(),
-        incident.owner.as_ref().map(Owner::as_str).into(),
-        to_json(incident).into(),
-    ]
 }

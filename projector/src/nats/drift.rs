@@ -22,9 +22,9 @@ const HEADER: &str = "Token-Ledger-Drift";
 pub(super) struct Drift(u32);
 
 impl Drift {
-    /// From the server's complaint about a stream that is known to end at `sequence`.
-    pub fn learn(complaint: &str, sequence: i64) -> Option<Self> {
-        let counted = complaint.split_once("wrong last sequence: ")?.1.split(' ').next()?;
+    /// Reads it from the server's error about a stream that is known to end at `sequence`.
+    pub fn learn(error: &str, sequence: i64) -> Option<Self> {
+        let counted = error.split_once("wrong last sequence: ")?.1.split(' ').next()?;
         u32::try_from(counted.parse::<i64>().ok()?.checked_sub(sequence)?).ok().map(Self)
     }
 

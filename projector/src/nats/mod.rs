@@ -2,57 +2,31 @@
 //! waits for.
 
 mod bucket;
+mod client;
 mod drift;
-mod method;
+mod guard;
+mod headers;
+mod last_send;
 mod names;
-mod outlet;
 mod owner;
-mod permit;
-mod presence;
+mod peers;
+mod pipelining;
 mod probe;
 mod publisher;
 mod stream;
 mod witness;
+mod writer;
 
-use std::{path::PathBuf, time::Duration};
+use ledger::Ledger;
 
-use async_nats::{ConnectOptions, jetstream};
-use ledger::{Ledger, Token};
-use percent_encoding::percent_decode_str;
-use url::Url;
-
-use self::{bucket::Bucket, outlet::Outlet, permit::Permit, publisher::Publisher};
-pub use self::{names::NatsNames, presence::Served, probe::NatsProbe};
-use crate::Error;
-
-/// Shorter than the checkpoint's lease, so that a stalled publisher gives up before another begins.
-const ACK_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Replicas and retention apply only when the stream or the bucket has to be made.
-pub struct NatsSettings {
-    /// One or more, with commas between. They may hold a password.
-    pub url: Token,
-    /// In place of any in the URL.
-    pub credentials: Option<NatsCredentials>,
-    pub ca_file: Option<PathBuf>,
-    /// The files of a certificate and of its key.
-    pub client_certificate: Option<(PathBuf, PathBuf)>,
-    pub names: NatsNames,
-    pub replicas: usize,
-    /// Zero keeps messages for good.
-    pub retention: Duration,
-    pub max_bytes: Option<i64>,
-}
-
-pub enum NatsCredentials {
-    Password {
-        user: String,
-        password: Token,
-    },
-    Token(Token),
-    /// The text of a `.creds` file: a user's JWT and seed.
-    Jwt(Token),
-}
+use self::{bucket::Bucket, guard::PublishGuard, publisher::Publisher, writer::StreamWriter};
+pub use self::{
+    client::{NatsCredentials, NatsSettings},
+    names::NatsNames,
+    peers::Served,
+    probe::NatsProbe,
+};
+use crate::error::Error;
 
 /// Returns at once. The client connects, and reconnects, in the background. The future tells copies of the ledger
 /// that this node is running.
@@ -60,74 +34,11 @@ pub(crate) async fn connect(
     mut settings: NatsSettings,
     ledger: Ledger,
 ) -> Result<(Publisher, Bucket, impl Future<Output = ()>), Error> {
-    let (servers, options) = options(&mut settings)?;
-    let client = options.retry_on_initial_connect().connect(servers).await.map_err(failed)?;
-    let jetstream = context(client.clone());
-    let stream = || Outlet::new(jetstream.clone(), publisher::stream_config(&settings));
-    let permit = Permit::new(client.clone(), settings.names.clone(), stream());
-    let publisher = Publisher::new(stream(), settings.names.clone(), permit.clone());
-    Ok((publisher, Bucket::new(jetstream, &settings, permit), presence::attend(client, ledger)))
-}
-
-impl NatsSettings {
-    /// With no URL, the feeds are served over HTTP alone.
-    pub fn is_set(&self) -> bool {
-        !self.url.expose().is_empty()
-    }
-}
-
-fn context(client: async_nats::Client) -> jetstream::Context {
-    jetstream::ContextBuilder::new().timeout(ACK_TIMEOUT).ack_timeout(ACK_TIMEOUT).build(client)
-}
-
-fn options(settings: &mut NatsSettings) -> Result<(Vec<String>, ConnectOptions), Error> {
-    let (servers, in_url) = split_credentials(settings.url.expose())?;
-    let mut options = ConnectOptions::new()
-        .name("token-ledger")
-        .reconnect_delay_callback(|tries| Duration::from_millis((tries as u64 * 100).min(2000)))
-        .ping_interval(Duration::from_secs(10))
-        .require_tls(settings.ca_file.is_some() || settings.client_certificate.is_some());
-    options = match settings.credentials.take().or(in_url) {
-        None => options,
-        Some(NatsCredentials::Token(token)) => options.token(token.expose().to_owned()),
-        Some(NatsCredentials::Password { user, password }) => {
-            options.user_and_password(user, password.expose().to_owned())
-        }
-        Some(NatsCredentials::Jwt(text)) => options
-            .credentials(text.expose())
-            .map_err(|_| failed("credentials_file: expected a user's JWT and seed, as `nsc` writes them"))?,
-    };
-    if let Some(file) = settings.ca_file.take() {
-        options = options.add_root_certificates(file);
-    }
-    if let Some((certificate, key)) = settings.client_certificate.take() {
-        options = options.add_client_certificate(certificate, key);
-    }
-    Ok((servers, options))
-}
-
-/// The client logs its URLs, so the credentials go to it apart.
-fn split_credentials(urls: &str) -> Result<(Vec<String>, Option<NatsCredentials>), Error> {
-    let (mut servers, mut credentials) = (Vec::new(), None);
-    for text in urls.split(',') {
-        let url =
-            Url::parse(text).ok().filter(|url| matches!(url.scheme(), "nats" | "tls") && url.has_host());
-        let mut url =
-            url.ok_or_else(|| failed("expected a URL such as nats://host:4222 or tls://host:4222"))?;
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        credentials = credentials.or(match (url.username(), url.password()) {
-            ("", _) => None,
-            (token, None) => Some(NatsCredentials::Token(decoded(token).into())),
-            (user, Some(password)) => {
-                Some(NatsCredentials::Password { user: decoded(user), password: decoded(password).into() })
-            }
-        });
-        let _ = (url.set_username(""), url.set_password(None));
-        servers.push(url.into());
-    }
-    Ok((servers, credentials))
-}
-
-fn failed(error: impl ToString) -> Error {
-    Error::Nats(error.to_string())
+    let (servers, options) = client::options(&mut settings)?;
+    let client = options.retry_on_initial_connect().connect(servers).await.map_err(Error::nats)?;
+    let jetstream = client::context(client.clone());
+    let stream = || StreamWriter::new(jetstream.clone(), publisher::stream_config(&settings));
+    let guard = PublishGuard::new(client.clone(), settings.names.clone(), stream());
+    let publisher = Publisher::new(stream(), settings.names.clone(), guard.clone());
+    Ok((publisher, Bucket::new(jetstream, &settings, guard), peers::run(client, ledger)))
 }

@@ -1,24 +1,17 @@
 //! Whose stream it is. Subscribers drop positions that they have passed, so two ledgers can never share one.
 
-use async_nats::jetstream::message::StreamMessage;
-use ledger::{Ledger, LedgerId, Sql, Witness};
+use ledger::{Ledger, LedgerId, Witness};
 
-use super::{NatsNames, stream::Stream, witness};
-use crate::{Error, checkpoint::Checkpoint};
+use super::{headers, names::NatsNames, stream::Stream};
+use crate::{error::Error, store::markers};
 
-/// Only where a message does not show its ledger by its witness: it has none, or is a copy's.
-pub(super) const HEADER: &str = "Token-Ledger-Id";
 const DESCRIPTION: &str = "The feed of ";
 /// How many of the stream's last messages are read at most.
 const LONGEST_SEARCH: usize = 50;
 
-/// For a stream that the ledger makes, which so stays its own when it is empty.
+/// The description of a stream that the ledger makes. It shows the owner even when the stream is empty.
 pub(super) fn description(identity: LedgerId) -> String {
     format!("{DESCRIPTION}{identity}")
-}
-
-pub(super) fn named_in(message: &StreamMessage) -> Option<LedgerId> {
-    message.headers.get(HEADER)?.as_str().parse().ok()
 }
 
 /// Fails if the stream is another ledger's. With no `ledger`, as before its first start, any owner is another.
@@ -50,10 +43,10 @@ async fn find(ledger: Option<&Ledger>, stream: &Stream) -> Result<Owner, Error> 
     }
     for sequence in stream.sequences_after(0).rev().take(LONGEST_SEARCH) {
         let Some(message) = stream.message_at(sequence).await? else { continue };
-        if let Some(owner) = named_in(&message) {
+        if let Some(owner) = headers::ledger_id(&message) {
             return Ok(Owner::Known(owner));
         }
-        if let Some(text) = message.headers.get(witness::HEADER) {
+        if let Some(text) = message.headers.get(headers::WITNESS) {
             let signer =
                 ledger.filter(|ledger| Witness::from_text(text.as_str(), ledger.keyring()).is_some());
             return Ok(signer.map_or(Owner::Unknown, |ledger| Owner::Known(ledger.origin())));
@@ -65,7 +58,7 @@ async fn find(ledger: Option<&Ledger>, stream: &Stream) -> Result<Owner, Error> 
 /// Notes in the database that the ledger uses these names, so that copies made from it will know.
 pub(super) async fn note_names(ledger: &Ledger, names: &NatsNames) -> Result<(), Error> {
     if *names != NatsNames::default() {
-        Checkpoint::create(ledger, &note(names, ledger.identity().await?)).await?;
+        markers::add(ledger, &marker(names, ledger.identity().await?)).await?;
     }
     Ok(())
 }
@@ -75,14 +68,10 @@ pub(super) async fn are_inherited(ledger: &Ledger, names: &NatsNames) -> Result<
     if !ledger.is_copy().await? {
         return Ok(false);
     }
-    let prefix = note(names, "");
-    let of_another = Sql::new("SELECT 1 FROM checkpoints WHERE substr(name, 1, length(?)) = ? AND name <> ?")
-        .bind(prefix.as_str())
-        .bind(prefix.as_str())
-        .bind(note(names, ledger.identity().await?));
-    Ok(*names == NatsNames::default() || ledger.database().fetch_optional(of_another).await?.is_some())
+    let own = marker(names, ledger.identity().await?);
+    Ok(*names == NatsNames::default() || markers::other_exists(ledger, &marker(names, ""), &own).await?)
 }
 
-fn note(names: &NatsNames, identity: impl std::fmt::Display) -> String {
+fn marker(names: &NatsNames, identity: impl std::fmt::Display) -> String {
     format!("nats-stream/{}/{identity}", names.stream())
 }

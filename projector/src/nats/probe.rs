@@ -4,9 +4,14 @@ use async_nats::jetstream;
 use ledger::Ledger;
 
 use super::{
-    NatsSettings, Served, context, failed, method, options, owner, presence, stream::Stream, witness,
+    client::{NatsSettings, context, options},
+    owner,
+    peers::{self, Served},
+    pipelining,
+    stream::Stream,
+    witness,
 };
-use crate::Error;
+use crate::error::Error;
 
 pub struct NatsProbe {
     jetstream: jetstream::Context,
@@ -18,7 +23,7 @@ impl NatsProbe {
     /// Fails unless JetStream answers.
     pub async fn connect(mut settings: NatsSettings) -> Result<Self, Error> {
         let (servers, options) = options(&mut settings)?;
-        let jetstream = context(options.connect(servers).await.map_err(failed)?);
+        let jetstream = context(options.connect(servers).await.map_err(Error::nats)?);
         let stream = Stream::find(&jetstream, &settings.names.stream()).await?;
         Ok(Self { jetstream, settings, stream })
     }
@@ -41,12 +46,15 @@ impl NatsProbe {
     pub async fn streams_without_batches(&self) -> Result<Vec<String>, Error> {
         let bucket = Stream::find(&self.jetstream, &format!("KV_{}", self.settings.names.bucket())).await?;
         let infos = self.stream.iter().chain(&bucket).map(|stream| &stream.info);
-        Ok(infos.filter(|info| method::lacks_batches(info)).map(|info| info.config.name.clone()).collect())
+        Ok(infos
+            .filter(|info| pipelining::lacks_batches(info))
+            .map(|info| info.config.name.clone())
+            .collect())
     }
 
     /// Asking also halts any other database of this ledger that lacks this one's newest send.
     pub async fn where_served(&self, ledger: &Ledger) -> Result<Served, Error> {
-        let served = presence::ask(&self.jetstream.client(), ledger).await?;
+        let served = peers::ask(&self.jetstream.client(), ledger).await?;
         if served != Served::Nowhere {
             return Ok(served);
         }

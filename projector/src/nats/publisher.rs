@@ -3,46 +3,50 @@
 use std::time::Duration;
 
 use async_nats::jetstream::{message::PublishMessage, stream::Config};
-use ledger::{Cursor, Ledger, LedgerId, Position, Sql, StoreError, Timestamp};
+use ledger::{Cursor, Ledger, LedgerId, Position, StoreError, Timestamp};
 use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{
-    NatsNames, NatsSettings, drift, failed,
-    outlet::{Outgoing, Outlet, Rejection},
+    client::NatsSettings,
+    drift,
+    guard::PublishGuard,
+    headers,
+    names::NatsNames,
     owner,
-    permit::Permit,
     stream::Stream,
-    witness::{self, Hearing},
+    witness::{self, NodeState},
+    writer::{Outgoing, Rejection, StreamWriter},
 };
 use crate::{
-    Error, ProjectionName,
-    checkpoint::Checkpoint,
+    error::Error,
     feed::{self, Message, Selection},
-    runner::{Output, Projection},
-    to_json,
+    json::to_json,
+    model::projection::{ProjectionCursor, ProjectionName},
+    projection::{Output, Projection},
+    store::{Writes, cursors},
 };
 
-/// How many tries in a row may store nothing before the pass is given up.
-const MAX_FRUITLESS_TRIES: u32 = 8;
+/// How many tries in a row may store nothing before the batch is given up.
+const MAX_EMPTY_TRIES: u32 = 8;
 /// How many other writers' messages in a row the search for our last one looks past.
-const MOST_FOREIGN: usize = 50;
-const START_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_FOREIGN: usize = 50;
+const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Publisher {
-    outlet: Outlet,
+    writer: StreamWriter,
     names: NatsNames,
-    permit: Permit,
-    hearing: Hearing,
+    guard: PublishGuard,
+    node: NodeState,
     /// The id of the last message that the stream was found to hold. Its position may have further parts.
     found: Option<String>,
 }
 
-/// What the messages of one pass have in common.
+/// What the messages of one batch have in common.
 #[derive(Clone, Copy)]
-struct Pass<'a> {
+struct Batch<'a> {
     ledger: &'a Ledger,
-    from: Checkpoint,
+    from: ProjectionCursor,
     identity: LedgerId,
     origin: LedgerId,
     is_halted: bool,
@@ -63,64 +67,61 @@ pub(super) fn stream_config(settings: &NatsSettings) -> Config {
 }
 
 impl Publisher {
-    pub(super) fn new(outlet: Outlet, names: NatsNames, permit: Permit) -> Self {
-        Self { outlet, names, permit, hearing: Hearing::First, found: None }
+    pub(super) fn new(writer: StreamWriter, names: NatsNames, guard: PublishGuard) -> Self {
+        Self { writer, names, guard, node: NodeState::Starting, found: None }
     }
 
-    /// For a starting node, which must send no token before it has heard this witness. If NATS is away, the node
-    /// starts all the same, and the stream is heard before it is next published to.
-    pub async fn consult(&mut self, ledger: &Ledger) {
-        let consulting = async {
-            let at = Checkpoint::read(ledger, Self::NAME.as_str()).await?;
-            if let Some(stream) = self.outlet.find().await? {
-                self.hear(ledger, &stream, at.sequence).await?;
+    /// A starting node must send no token before it has checked the stream's witnesses. If NATS is away, the node
+    /// starts all the same, and the stream is checked before it is next published to.
+    pub async fn check_witness_at_start(&mut self, ledger: &Ledger) {
+        let checking = async {
+            let at = cursors::read(ledger, Self::NAME.as_str()).await?;
+            if let Some(stream) = self.writer.find().await? {
+                self.check_witness(ledger, &stream, at.sequence).await?;
             }
-            self.hearing = Hearing::Later;
+            self.node = NodeState::Running;
             Ok(())
         };
         // A rewind that takes longer to record has halted the ledger by then, and is taken up again later.
-        if let Err(error) =
-            timeout(START_PATIENCE, consulting).await.unwrap_or_else(|_| Err(failed("no answer")))
-        {
-            tracing::warn!(%error, "starting without the stream's word on whether the ledger was rewound");
+        let result = timeout(START_TIMEOUT, checking).await.unwrap_or_else(|_| Err(Error::nats("no answer")));
+        if let Err(error) = result {
+            tracing::warn!(%error, "starting without checking on the NATS stream whether the ledger was rewound");
         }
     }
 
     /// Examines what the stream has past the sequence that this ledger left it at.
-    async fn hear(&mut self, ledger: &Ledger, stream: &Stream, known: i64) -> Result<(), Error> {
+    async fn check_witness(&mut self, ledger: &Ledger, stream: &Stream, known: i64) -> Result<(), Error> {
         let after = if stream.last_sequence() < known { 0 } else { known };
-        witness::examine(ledger, stream, after, self.hearing).await?;
-        self.hearing = Hearing::Later;
+        witness::examine(ledger, stream, after, self.node).await?;
+        self.node = NodeState::Running;
         Ok(())
     }
 
     /// Returns the stream's last sequence. After a rejection only the stream itself can say what was stored.
-    async fn publish(&mut self, mut messages: &[Message], mut pass: Pass<'_>) -> Result<i64, Error> {
-        let (ledger, mut sequence) = (pass.ledger, pass.from.sequence);
-        let mut fruitless = 0;
+    async fn publish(&mut self, mut messages: &[Message], mut batch: Batch<'_>) -> Result<i64, Error> {
+        let (ledger, mut sequence) = (batch.ledger, batch.from.sequence);
+        let mut empty_tries = 0;
         while !messages.is_empty() {
-            // Only a window's last message is answered, so the first goes alone to learn why it is refused.
-            let next = if fruitless > 0 { &messages[..1] } else { messages };
-            let outgoing: Vec<_> = next.iter().map(|message| outgoing(message, pass)).collect();
-            let sent = self.outlet.send(&outgoing, sequence).await?;
+            let outgoing: Vec<_> = messages.iter().map(|message| outgoing(message, batch)).collect();
+            let sent = self.writer.send(&outgoing, sequence).await?;
             let mut stored = sent.count;
             sequence = sent.sequence;
             if let Some(rejection) = sent.rejection {
-                let stream = self.outlet.open().await?;
+                let stream = self.writer.open().await?;
                 stored += self.count_stored(ledger, &stream, sequence, &messages[stored..]).await?;
                 sequence = stream.last_sequence();
                 let is_id_refused = rejection == Rejection::KnownId && sequence == sent.sequence;
-                if is_id_refused && ends_with(&stream, &messages[stored], pass.from).await? {
+                if is_id_refused && ends_with(&stream, &messages[stored], batch.from).await? {
                     stored += 1;
-                } else if is_id_refused || pass.retry.is_some() {
-                    pass.retry = Some(Uuid::new_v4());
+                } else if is_id_refused || batch.retry.is_some() {
+                    batch.retry = Some(Uuid::new_v4());
                 }
             }
             messages = &messages[stored..];
 
-            fruitless = if stored == 0 { fruitless + 1 } else { 0 };
-            if fruitless == MAX_FRUITLESS_TRIES {
-                return Err(failed("something else keeps writing to the stream"));
+            empty_tries = if stored == 0 { empty_tries + 1 } else { 0 };
+            if empty_tries == MAX_EMPTY_TRIES {
+                return Err(Error::nats("something else keeps writing to the stream"));
             }
         }
         Ok(sequence)
@@ -135,38 +136,38 @@ impl Publisher {
         messages: &[Message],
     ) -> Result<usize, Error> {
         if stream.last_sequence() < after {
-            return Err(failed("the stream has lost messages"));
+            return Err(Error::nats("the stream has lost messages"));
         }
         owner::check(Some(ledger), stream).await?;
-        self.hear(ledger, stream, after).await?;
-        self.permit.confirm(ledger).await?;
+        self.check_witness(ledger, stream, after).await?;
+        self.guard.confirm(ledger).await?;
         let Some((id, _)) = last_shared(ledger, stream, after).await? else { return Ok(0) };
         let index = messages.iter().position(|message| message.id == id);
-        index.map(|index| index + 1).ok_or_else(|| failed("another node is publishing"))
+        index.map(|index| index + 1).ok_or_else(|| Error::nats("another node is publishing"))
     }
 }
 
 impl Projection for Publisher {
     const NAME: ProjectionName = ProjectionName::Nats;
-    const LONGEST_REST: Duration = Duration::from_millis(15);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(15);
 
     async fn prepare(&mut self, ledger: &Ledger) -> Result<(), Error> {
-        self.permit.obtain(ledger).await?;
-        self.outlet.describe_as(owner::description(ledger.identity().await?));
+        self.guard.check(ledger).await?;
+        self.writer.describe_as(owner::description(ledger.identity().await?));
         Ok(())
     }
 
-    fn longest_pass(&self) -> Option<i64> {
-        self.outlet.longest_pass()
+    fn longest_batch(&self) -> Option<i64> {
+        self.writer.longest_batch()
     }
 
     async fn project(
         &mut self,
         ledger: &Ledger,
-        from: Checkpoint,
+        from: ProjectionCursor,
         through: Position,
     ) -> Result<Output, Error> {
-        let identity = self.permit.confirm(ledger).await?;
+        let identity = self.guard.confirm(ledger).await?;
         let mut page = feed::read(ledger, from.position, through, &Selection::default()).await?;
         if self.names != NatsNames::default() {
             page.messages
@@ -176,70 +177,70 @@ impl Projection for Publisher {
         let found = self.found.take();
         let held = page.messages.iter().position(|message| Some(&message.id) == found.as_ref());
         let (origin, is_halted) = (ledger.origin(), ledger.is_halted().await?);
-        let pass = Pass { ledger, from, identity, origin, is_halted, retry: None };
-        let sequence = self.publish(&page.messages[held.map_or(0, |last| last + 1)..], pass).await?;
-        Ok(Output::new(Checkpoint { sequence, ..from.at(page.through) }, Vec::new()))
+        let batch = Batch { ledger, from, identity, origin, is_halted, retry: None };
+        let sequence = self.publish(&page.messages[held.map_or(0, |last| last + 1)..], batch).await?;
+        Ok(Output::new(ProjectionCursor { sequence, ..from.at(page.through) }, Writes::default()))
     }
 
     /// Also when the stream has more, so that an idle ledger learns of a copy's sends before it makes its own.
-    async fn is_out_of_step(&mut self, at: Checkpoint) -> Result<bool, Error> {
-        Ok(self.outlet.open().await?.last_sequence() != at.sequence)
+    async fn is_out_of_step(&mut self, at: ProjectionCursor) -> Result<bool, Error> {
+        Ok(self.writer.open().await?.last_sequence() != at.sequence)
     }
 
-    /// The stream is ahead of the checkpoint after a publisher's death or a restore of the database, and behind
+    /// The stream is ahead of the cursor after a publisher's death or a restore of the database, and behind
     /// it after a loss. Either way, the place to go on from is the last message that both have.
-    async fn resume(&mut self, ledger: &Ledger, at: Checkpoint) -> Result<Checkpoint, Error> {
+    async fn resume(&mut self, ledger: &Ledger, at: ProjectionCursor) -> Result<ProjectionCursor, Error> {
         self.found = None;
-        let stream = self.outlet.open().await?;
+        let stream = self.writer.open().await?;
         let sequence = stream.last_sequence();
-        self.hear(ledger, &stream, at.sequence).await?;
+        self.check_witness(ledger, &stream, at.sequence).await?;
         if sequence == at.sequence {
             return Ok(at);
         }
         owner::check(Some(ledger), &stream).await?;
         let (has_lost, is_repeating) = (sequence < at.sequence, at.position < at.repeat_through);
         if is_repeating && !has_lost {
-            return Ok(Checkpoint { sequence, ..at });
+            return Ok(ProjectionCursor { sequence, ..at });
         }
         let position = match last_shared(ledger, &stream, if has_lost { 0 } else { at.sequence }).await? {
             Some((id, Cursor { position, .. })) if !is_repeating && (has_lost || position > at.position) => {
                 self.found = Some(id);
                 Position(position.0 - 1)
             }
-            _ if has_lost => at.position.min(horizon(ledger, stream.info.retention()).await?),
+            _ if has_lost => at.position.min(last_expired(ledger, stream.info.retention()).await?),
             _ => at.position,
         };
         if has_lost {
             tracing::warn!(after = position.0, "the NATS stream has lost messages; publishing them again");
         }
-        Ok(Checkpoint { sequence, ..at.at(position) })
+        Ok(ProjectionCursor { sequence, ..at.at(position) })
     }
 }
 
-fn outgoing(message: &Message, pass: Pass) -> Outgoing {
-    let id = match pass.retry {
+fn outgoing(message: &Message, batch: Batch) -> Outgoing {
+    let id = match batch.retry {
         Some(retry) => format!("{}/{}", message.id, retry.simple()),
         // A stream remembers ids for minutes even when it is purged, and would drop what it was asked to take again.
-        None if message.data.position <= pass.from.repeat_through => {
-            format!("{}/{}", message.id, pass.from.edition)
+        None if message.data.position <= batch.from.repeat_through => {
+            format!("{}/{}", message.id, batch.from.epoch)
         }
         None => message.id.clone(),
     };
     let payload = to_json(message);
     let mut built = PublishMessage::build();
     // A halted ledger may be a copy that cannot see the original, which only its sends may halt.
-    let is_witness = !pass.is_halted || witness::may_tell_of_a_send(payload.as_bytes());
+    let is_witness = !batch.is_halted || witness::may_tell_of_a_send(payload.as_bytes());
     if is_witness {
-        built = built.header(witness::HEADER, witness::of(message, pass.ledger));
+        built = built.header(headers::WITNESS, witness::of(message, batch.ledger));
     }
-    if !is_witness || pass.identity != pass.origin {
-        built = built.header(owner::HEADER, pass.identity.to_string());
+    if !is_witness || batch.identity != batch.origin {
+        built = built.header(headers::LEDGER_ID, batch.identity.to_string());
     }
     Outgoing { subject: message.subject.as_str().into(), id, message: built.payload(payload.into()) }
 }
 
-/// Whether the message is a true duplicate. A turn begins with the stream's last position, in case it has more parts.
-async fn ends_with(stream: &Stream, message: &Message, at: Checkpoint) -> Result<bool, Error> {
+/// Whether the message is a true duplicate. A new lease begins with the stream's last position, in case it has more parts.
+async fn ends_with(stream: &Stream, message: &Message, at: ProjectionCursor) -> Result<bool, Error> {
     let held = stream.sequences_after(0);
     let last = feed_message_through(stream, held.start, held.end - 1).await?;
     Ok(message.data.position > at.repeat_through && last.is_some_and(|(id, _)| id == message.id))
@@ -257,7 +258,7 @@ async fn last_shared(
         match feed_message_through(stream, left.start, probe).await? {
             Some((id, at)) if ledger.holds(at).await? => (left.start, last) = (probe + 1, Some((id, at))),
             Some(_) => left.end = probe,
-            None if probe - left.start < MOST_FOREIGN as i64 => left.start = probe + 1,
+            None if probe - left.start < MAX_FOREIGN as i64 => left.start = probe + 1,
             None => left.end = probe,
         }
         probe = left.start + (left.end - left.start) / 2;
@@ -271,9 +272,9 @@ async fn feed_message_through(
     first: i64,
     last: i64,
 ) -> Result<Option<(String, Cursor)>, Error> {
-    for sequence in (first..=last).rev().take(MOST_FOREIGN) {
+    for sequence in (first..=last).rev().take(MAX_FOREIGN) {
         let stored = stream.message_at(sequence).await?.filter(|stored| !drift::follows_a_gap(stored));
-        if let Some(place) = stored.and_then(|stored| feed::place_of(&stored.payload)) {
+        if let Some(place) = stored.and_then(|stored| feed::id_and_cursor(&stored.payload)) {
             return Ok(Some(place));
         }
     }
@@ -281,16 +282,7 @@ async fn feed_message_through(
 }
 
 /// The last position whose messages a stream with this retention would have dropped by now anyway.
-async fn horizon(ledger: &Ledger, retention: Duration) -> Result<Position, StoreError> {
+async fn last_expired(ledger: &Ledger, retention: Duration) -> Result<Position, StoreError> {
     let cutoff = if retention.is_zero() { Timestamp::default() } else { ledger.now() - retention };
-    let (mut old, mut young) = (0, ledger.head().borrow().0 + 1);
-    while old + 1 < young {
-        let middle = i64::midpoint(old, young);
-        let sql = Sql::new("SELECT 1 FROM events WHERE position = ? AND at_ms < ?").bind(middle).bind(cutoff);
-        match ledger.database().fetch_optional(sql).await? {
-            Some(_) => old = middle,
-            None => young = middle,
-        }
-    }
-    Ok(Position(old))
+    ledger.last_position_before(cutoff, ledger.confirmed_head().await?.position).await
 }

@@ -7,8 +7,7 @@ use async_nats::jetstream::{
 };
 use serde::Deserialize;
 
-use super::failed;
-use crate::Error;
+use crate::error::Error;
 
 /// A release of nats-server, such as `[2, 10, 27]`.
 pub(super) type Release = [u32; 3];
@@ -86,8 +85,9 @@ pub(super) fn release(version: &str) -> Option<Release> {
 impl Stream {
     /// `None` if the server has no stream of this name.
     pub async fn find(jetstream: &jetstream::Context, name: &str) -> Result<Option<Self>, Error> {
-        let cannot_open =
-            |error: &dyn ToString| failed(format!("cannot open the stream {name}: {}", error.to_string()));
+        let cannot_open = |error: &dyn ToString| {
+            Error::nats(format!("cannot open the stream {name}: {}", error.to_string()))
+        };
         let info: Info = match jetstream.request(format!("STREAM.INFO.{name}"), &()).await {
             Ok(Response::Ok(info)) => info,
             Ok(Response::Err { error }) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
@@ -100,7 +100,7 @@ impl Stream {
         if info.is_replicated() && info.cluster.leader.is_empty() {
             return Err(cannot_open(&"it has no leader"));
         }
-        let reader = jetstream.get_stream_no_info(name).await.map_err(failed)?;
+        let reader = jetstream.get_stream_no_info(name).await.map_err(Error::nats)?;
         Ok(Some(Self { info, reader }))
     }
 
@@ -119,7 +119,7 @@ impl Stream {
         match self.reader.get_raw_message(sequence.cast_unsigned()).await {
             Ok(message) => Ok(Some(message)),
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
-            Err(error) => Err(failed(format!("cannot read the stream: {error}"))),
+            Err(error) => Err(Error::nats(format!("cannot read the stream: {error}"))),
         }
     }
 }

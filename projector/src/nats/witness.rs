@@ -4,23 +4,22 @@ use async_nats::jetstream::message::StreamMessage;
 use ledger::{Cursor, Ledger, LedgerId, Witness, WitnessKind};
 use serde::Deserialize;
 
-use super::{owner, stream::Stream};
+use super::{headers, stream::Stream};
 use crate::{
-    Error,
+    error::Error,
     feed::{Change, Message, Topic},
 };
 
-pub(super) const HEADER: &str = "Token-Ledger-Witness";
 /// How many of the stream's last messages are read at most.
 const LONGEST_SEARCH: usize = 200;
 
-/// What an event that the ledger lacks can mean to a node.
+/// Decides what it means that the ledger lacks an event which the stream has.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Hearing {
+pub(super) enum NodeState {
     /// The node has just started, perhaps on a restored database.
-    First,
+    Starting,
     /// The node would itself have noticed a restore since, so the event is a copy's. That matters if it sent a token.
-    Later,
+    Running,
 }
 
 pub(super) fn of(message: &Message, ledger: &Ledger) -> String {
@@ -33,10 +32,10 @@ pub(super) async fn examine(
     ledger: &Ledger,
     stream: &Stream,
     after: i64,
-    hearing: Hearing,
+    node: NodeState,
 ) -> Result<(), Error> {
     let Some(unknown) = unknown_events(ledger, stream, after).await? else { return Ok(()) };
-    if hearing == Hearing::First || unknown.may_have_sent {
+    if node == NodeState::Starting || unknown.may_have_sent {
         return Ok(ledger.examine(unknown.newest, WitnessKind::Nats).await?);
     }
     tracing::error!(
@@ -77,8 +76,8 @@ pub(super) async fn unknown_events(
 
 /// A declared copy has the original's keys, so a witness counts only under the same identity.
 fn read(message: &StreamMessage, ledger: &Ledger, identity: LedgerId) -> Option<Witness> {
-    let is_ours = owner::named_in(message).unwrap_or_else(|| ledger.origin()) == identity;
-    Witness::from_text(message.headers.get(HEADER).filter(|_| is_ours)?.as_str(), ledger.keyring())
+    let is_ours = headers::ledger_id(message).unwrap_or_else(|| ledger.origin()) == identity;
+    Witness::from_text(message.headers.get(headers::WITNESS).filter(|_| is_ours)?.as_str(), ledger.keyring())
 }
 
 /// Whether a message may mean that a token was spent, or given to another system.

@@ -4,7 +4,7 @@ use ledger::{Connection, ConnectionId, Ledger, StoreError, Timestamp, TokenSet, 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::wording;
+use super::describe;
 
 /// How far back to look for an access token that outlives the newest.
 const RECENT_EVENTS: u32 = 1000;
@@ -19,7 +19,7 @@ pub struct Exposure {
 }
 
 impl Exposure {
-    /// Of a connection that had `state` at `version`. Empty unless it was revoked.
+    /// What is left open of a connection that had `state` at `version`. It is empty unless that was revoked.
     pub async fn of(
         ledger: &Ledger,
         id: ConnectionId,
@@ -48,7 +48,7 @@ impl Exposure {
             Some(Some(at)) if at <= now => format!("The last access token expired at {at}."),
             Some(Some(at)) => format!("An access token may still work until {at}."),
         };
-        let provider = wording::as_sentence(wording::at_provider(state.provider_revocation()));
+        let provider = describe::as_sentence(describe::at_provider(state.provider_revocation()));
         Self { access_may_work_until: last.flatten(), exposure: Some(format!("{provider} {access}")) }
     }
 }

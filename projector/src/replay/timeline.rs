@@ -2,28 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ledger::{Actor, AttemptId, Event, Ledger, NodeId, Recorded, Sql, StoreError, Version};
-use serde::Serialize;
-use utoipa::ToSchema;
+use ledger::{Event, Ledger, Recorded, StoreError, Version};
 use uuid::Uuid;
 
-use super::wording;
+use super::{
+    describe,
+    exchange::{Exchange, concluded},
+};
 
 pub struct Entry {
     pub recorded: Recorded,
     /// What happened, in plain words.
     pub summary: String,
     pub exchange: Option<Exchange>,
-}
-
-/// The attempt that an event begins or concludes.
-#[derive(Clone, Copy, Serialize, ToSchema)]
-pub struct Exchange {
-    pub asked_by: Actor,
-    /// The node that sent the token.
-    pub node: NodeId,
-    /// From the send to this event. Null on the send itself.
-    pub took_ms: Option<i64>,
 }
 
 /// Events by stream and version.
@@ -35,35 +26,16 @@ pub async fn timeline(ledger: &Ledger, events: Vec<Recorded>) -> Result<Vec<Entr
     let mut known: Known = events.iter().map(|recorded| (place(recorded), recorded)).collect();
     let missing: BTreeSet<_> =
         events.iter().filter_map(beginning).flatten().filter(|place| !known.contains_key(place)).collect();
-    let earlier = if missing.is_empty() { Vec::new() } else { ledger.events(|sql| at(sql, missing)).await? };
+    let earlier = ledger.events_at(missing).await?;
     known.extend(earlier.iter().map(|recorded| (place(recorded), recorded)));
 
     let exchanges: Vec<_> = events.iter().map(|recorded| exchange(recorded, &known)).collect();
     let entry = |(recorded, exchange): (Recorded, _)| Entry {
-        summary: wording::event(&recorded.event, recorded.need(), exchange),
+        summary: describe::event(&recorded.event, recorded.need(), exchange),
         recorded,
         exchange,
     };
     Ok(events.into_iter().zip(exchanges).map(entry).collect())
-}
-
-fn at(sql: Sql, places: BTreeSet<(Uuid, Version)>) -> Sql {
-    // The cross join makes SQLite start from the list.
-    sql.push("position IN (SELECT e.position FROM (")
-        .values(places.into_iter().map(|(stream, version)| [stream.into(), version.into()]))
-        .push(") v CROSS JOIN events e WHERE e.stream = v.column1 AND e.version = v.column2)")
-}
-
-/// The attempt that the event gives an outcome of.
-pub(super) fn concluded(event: &Event) -> Option<AttemptId> {
-    match *event {
-        Event::Succeeded { attempt, .. }
-        | Event::Failed { attempt, .. }
-        | Event::Uncertain { attempt, .. }
-        | Event::LateAnswer { attempt, .. } => Some(attempt),
-        Event::Revoked { attempt, .. } => attempt,
-        _ => None,
-    }
 }
 
 /// Where the `Requested` and the `Sent` of the event's attempt are. They are always committed together.

@@ -4,20 +4,19 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use ledger::{
     Actor, Aggregate, Authorization, Cause, Connection, ConnectionId, DeliveryGap, Event, Fate, Fingerprint,
-    Generation, Ledger, Name, NodeId, Owner, ProviderName, Record, Recorded, RevocationStatus, Sql, Status,
+    Generation, Ledger, Name, NodeId, Owner, ProviderName, Record, Recorded, RevocationStatus, Status,
     StoreError, Tenant, Timestamp, TokenKind, Version, Why, words,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use super::{
-    reach::{Period, Reach, records_may_be_pending},
-    timeline::concluded,
-    walk,
+    exchange::concluded,
+    history::walk,
+    key_access::{KeyAccess, Period, records_may_be_pending},
 };
 
-const MAX_CONNECTIONS: i64 = 10;
+const MAX_CONNECTIONS: u32 = 10;
 const MAX_SENDS: usize = 100;
 
 words!(TokenFate {
@@ -114,20 +113,16 @@ pub struct Recipient {
 /// The token's story in each of the tenant's connections that has held it, the latest first.
 pub async fn trace(ledger: &Ledger, tenant: &Tenant, token: &str) -> Result<Vec<Trace>, StoreError> {
     let token = ledger.keyring().fingerprint(tenant, token);
-    let holders =
-        Sql::new("SELECT stream FROM events WHERE (access_fingerprint = ? OR refresh_fingerprint = ?)")
-            .push("AND tenant = ? GROUP BY stream ORDER BY max(position) DESC LIMIT ?");
-    let holders = holders.bind(token.0).bind(token.0).bind(tenant.as_str()).bind(MAX_CONNECTIONS);
-    let holders = ledger.database().fetch(holders).await?;
+    let holders = ledger.holders_of(tenant, token, MAX_CONNECTIONS).await?;
     // A holder may have got the token only after the caller caught up.
     ledger.catch_up().await?;
 
     let records_pending = !holders.is_empty() && records_may_be_pending(ledger).await;
-    let reach = Reach::read(ledger, tenant).await?;
+    let key_access = KeyAccess::read(ledger, tenant).await?;
     let mut traces = Vec::new();
     for holder in holders {
-        let record = ledger.reread_or_stand_in::<Connection>(holder.get::<Uuid>(0)?.into()).await?;
-        let mut tracer = Tracer::new(token, &record, &reach);
+        let record = ledger.reread_or_stand_in::<Connection>(holder).await?;
+        let mut tracer = Tracer::new(token, &record, &key_access);
         let follow = |recorded: &Recorded| {
             tracer.take(recorded);
             ControlFlow::Continue(())
@@ -147,7 +142,7 @@ struct Tracer<'a> {
     trace: Option<Trace>,
     /// The first generation of the authorization that the token belongs to.
     authorization: Option<Generation>,
-    reach: &'a Reach,
+    key_access: &'a KeyAccess,
     /// The runs of generations in which it was current.
     generations: Vec<RangeInclusive<Generation>>,
     /// The time of the event that led to `state`.
@@ -155,9 +150,9 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn new(token: Fingerprint, record: &'a Record<Connection>, reach: &'a Reach) -> Self {
+    fn new(token: Fingerprint, record: &'a Record<Connection>, key_access: &'a KeyAccess) -> Self {
         let (state, trace, authorization, generations, last_at) = Default::default();
-        Self { token, record, state, trace, authorization, reach, generations, last_at }
+        Self { token, record, state, trace, authorization, key_access, generations, last_at }
     }
 
     fn take(&mut self, recorded: &Recorded) {
@@ -260,13 +255,13 @@ impl<'a> Tracer<'a> {
         let Some(trace) = self.trace.as_mut().filter(|_| is_served) else { return };
         let mut served = Period { since: self.last_at, until: self.state.tokens.expires_at };
         next_at.into_iter().for_each(|at| served.end_by(at));
-        for gap in self.reach.gaps_in(served) {
+        for gap in self.key_access.gaps_in(served) {
             if !trace.delivery_gaps.contains(&gap) {
                 trace.delivery_gaps.push(gap);
             }
         }
         let generation = self.state.generation;
-        for (key, at) in self.reach.readers_in(served) {
+        for (key, at) in self.key_access.readers_in(served) {
             add(trace.readers(), Recipient { key, name: None, how: Receipt::Possible, generation, at });
         }
     }

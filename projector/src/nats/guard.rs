@@ -6,30 +6,35 @@ use async_nats::Client;
 use ledger::{Halt, Ledger, LedgerId};
 use tokio::sync::Mutex;
 
-use super::{NatsNames, Served, failed, outlet::Outlet, owner, presence};
-use crate::Error;
+use super::{
+    names::NatsNames,
+    owner,
+    peers::{self, Served},
+    writer::StreamWriter,
+};
+use crate::error::Error;
 
 /// The stream's and the bucket's projections share one. The bucket goes with the stream.
 #[derive(Clone)]
-pub(super) struct Permit(Arc<Mutex<State>>);
+pub(super) struct PublishGuard(Arc<Mutex<State>>);
 
 struct State {
     client: Client,
     names: NatsNames,
-    stream: Outlet,
+    stream: StreamWriter,
     /// Under which identity, and up to which sequence, the stream was last found to be ours.
     checked: Option<(LedgerId, i64)>,
     /// A halt during which no original was found running.
     cleared: Option<Halt>,
 }
 
-impl Permit {
-    pub fn new(client: Client, names: NatsNames, stream: Outlet) -> Self {
+impl PublishGuard {
+    pub fn new(client: Client, names: NatsNames, stream: StreamWriter) -> Self {
         Self(Arc::new(Mutex::new(State { client, names, stream, checked: None, cleared: None })))
     }
 
-    /// Before each turn, and outside the lease, since it can take seconds. Makes the stream if it is missing.
-    pub async fn obtain(&self, ledger: &Ledger) -> Result<(), Error> {
+    /// Runs before the lease is taken, since it can take seconds. Makes the stream if it is missing.
+    pub async fn check(&self, ledger: &Ledger) -> Result<(), Error> {
         let mut state = self.0.lock().await;
         let continuity = ledger.continuity().await?;
         if continuity.state.is_copying || owner::are_inherited(ledger, &state.names).await? {
@@ -51,7 +56,7 @@ impl Permit {
         let halt = continuity.state.halt;
         if halt.is_some()
             && halt != state.cleared
-            && presence::ask(&state.client, ledger).await? == Served::Elsewhere
+            && peers::ask(&state.client, ledger).await? == Served::Elsewhere
         {
             return Err(Error::ServedElsewhere);
         }
@@ -59,14 +64,14 @@ impl Permit {
         Ok(())
     }
 
-    /// Before each pass. Gives the identity to publish under, unless the permit has to be obtained anew.
+    /// Runs before each batch. Gives the identity to publish under, unless the whole check must be made again.
     pub async fn confirm(&self, ledger: &Ledger) -> Result<LedgerId, Error> {
         let (identity, halt) = (ledger.identity().await?, ledger.continuity().await?.state.halt);
         let state = self.0.lock().await;
         let is_checked = state.checked.is_some_and(|(checked, _)| checked == identity);
         match is_checked && (halt.is_none() || halt == state.cleared) {
             true => Ok(identity),
-            false => Err(failed("it must first be settled again whether the stream is this ledger's")),
+            false => Err(Error::nats("it must first be settled again whether the stream is this ledger's")),
         }
     }
 }

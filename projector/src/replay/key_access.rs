@@ -4,13 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{Actor, DeliveryGap, Event, Ledger, Recorded, Role, StoreError, Tenant, Timestamp};
 
+use crate::store;
+
 /// A request that began before a token was replaced, or a key removed, can be answered this much later.
 const REQUEST_TIME: Duration = Duration::from_secs(10);
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whether the database takes no writes now. Another node may have met that while this one had nothing to write.
 pub(super) async fn records_may_be_pending(ledger: &Ledger) -> bool {
-    let probe = tokio::time::timeout(PROBE_PATIENCE, ledger.database().try_writing());
+    let probe = tokio::time::timeout(PROBE_TIMEOUT, store::try_writing(ledger));
     ledger.writes_fail() || !matches!(probe.await, Ok(Ok(())))
 }
 
@@ -36,23 +38,18 @@ impl Period {
 
 /// The ledger's gaps, and when each key could read one tenant's tokens.
 #[derive(Default)]
-pub(super) struct Reach {
+pub(super) struct KeyAccess {
     gaps: Vec<DeliveryGap>,
     keys: Vec<(Actor, Period)>,
 }
 
-impl Reach {
+impl KeyAccess {
     pub async fn read(ledger: &Ledger, tenant: &Tenant) -> Result<Self, StoreError> {
         let gaps = ledger.delivery_gaps().await?;
         if gaps.is_empty() {
             return Ok(Self::default());
         }
-        // The second condition lets the planner use the index of the few streams that are no connections.
-        let of_keys =
-            "stream IN (SELECT id FROM streams WHERE kind = 'key' AND kind <> 'connection' AND tenant = ?)";
-        let events =
-            ledger.events(|sql| sql.push(of_keys).bind(tenant.as_str()).push("ORDER BY stream, version"));
-        Ok(Self { gaps, keys: readers(&events.await?) })
+        Ok(Self { gaps, keys: readers(&ledger.key_events(tenant).await?) })
     }
 
     /// The gaps that fall in the period in which a token was served.
@@ -102,7 +99,7 @@ mod tests {
     fn a_key_is_named_only_if_it_worked_while_the_token_was_served_inside_a_gap() {
         let [removed_before, removed_during, made_during, made_after] =
             [(); 4].map(|()| Actor::Key(KeyId::generate()));
-        let reach = Reach {
+        let access = KeyAccess {
             gaps: vec![DeliveryGap { since: minute(10), until: minute(20) }],
             keys: vec![
                 (removed_before, period(0, Some(9))),
@@ -111,7 +108,7 @@ mod tests {
                 (made_after, period(21, None)),
             ],
         };
-        let readers = |since, until| reach.readers_in(period(since, until)).collect::<Vec<_>>();
+        let readers = |since, until| access.readers_in(period(since, until)).collect::<Vec<_>>();
 
         assert_eq!(readers(0, None), [(removed_during, minute(10)), (made_during, minute(15))]);
         assert_eq!(readers(16, None), [(made_during, minute(16))]);

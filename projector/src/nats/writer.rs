@@ -20,20 +20,19 @@ use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
 use super::{
-    ACK_TIMEOUT,
+    client::ACK_TIMEOUT,
     drift::Drift,
-    failed,
-    method::Method,
+    pipelining::Pipelining,
     stream::{Stream, release},
 };
-use crate::Error;
+use crate::error::Error;
 
 /// How many messages are on their way at once. It is also the largest atomic batch that a server takes by default.
 const WINDOW: usize = 1000;
-/// How long the choice of method stands before the stream is looked at again.
-const METHOD_LASTS: Duration = Duration::from_secs(1);
-/// One by one, a longer pass could outlast the lease.
-const SLOW_PASS: i64 = 200;
+/// How long the choice of pipelining stands before the stream is looked at again.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// One by one, a longer batch could outlast the lease.
+const SLOW_BATCH: i64 = 200;
 
 /// The server's error codes that this client has no names for.
 const ID_IN_PROCESS: u64 = 10158;
@@ -42,12 +41,13 @@ const BATCH_INCOMPLETE: u64 = 10176;
 const BATCH_TOO_LARGE: u64 = 10199;
 const BATCH_HAS_DUPLICATE: u64 = 10201;
 
-pub(super) struct Outlet {
+pub(super) struct StreamWriter {
     jetstream: jetstream::Context,
     config: stream::Config,
-    method: Method,
+    pipelining: Pipelining,
     chosen_at: Instant,
     window: usize,
+    was_rejected: bool,
     drift: Drift,
 }
 
@@ -58,7 +58,7 @@ pub(super) struct Outgoing {
 }
 
 /// How far a run of messages surely got.
-pub(super) struct Sent {
+pub(super) struct Stored {
     pub count: usize,
     /// The stream's last sequence after them.
     pub sequence: i64,
@@ -69,16 +69,24 @@ pub(super) struct Sent {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Rejection {
     /// A message was lost, or another writer came between.
-    OutOfTurn,
+    OutOfOrder,
     /// The server has seen an id before, which does not mean that it stored that message.
     KnownId,
     TooMany,
 }
 
-impl Outlet {
+impl StreamWriter {
     pub fn new(jetstream: jetstream::Context, config: stream::Config) -> Self {
-        let (method, chosen_at) = (Method::OneByOne, Instant::now());
-        Self { jetstream, config, method, chosen_at, window: WINDOW, drift: Drift::default() }
+        let (pipelining, chosen_at) = (Pipelining::OneByOne, Instant::now());
+        Self {
+            jetstream,
+            config,
+            pipelining,
+            chosen_at,
+            window: WINDOW,
+            was_rejected: false,
+            drift: Drift::default(),
+        }
     }
 
     /// Applies only if the stream has to be made.
@@ -88,7 +96,7 @@ impl Outlet {
 
     pub async fn find(&self) -> Result<Option<Stream>, Error> {
         // Or the client would queue the request, and every retry of it.
-        timeout(ACK_TIMEOUT, self.connected()).await.map_err(|_| failed("not connected"))?;
+        timeout(ACK_TIMEOUT, self.connected()).await.map_err(|_| Error::nats("not connected"))?;
         Stream::find(&self.jetstream, &self.config.name).await
     }
 
@@ -99,45 +107,51 @@ impl Outlet {
             None => self.create().await?,
         };
         let connected = release(&self.jetstream.client().server_info().version);
-        (self.method, self.chosen_at) = (Method::for_stream(&stream.info, connected), Instant::now());
+        (self.pipelining, self.chosen_at) = (Pipelining::for_stream(&stream.info, connected), Instant::now());
         if stream.info.is_replicated() {
             self.drift = Drift::default();
         }
         Ok(stream)
     }
 
-    /// How many positions one pass should cover at most.
-    pub fn longest_pass(&self) -> Option<i64> {
-        (self.method == Method::OneByOne).then_some(SLOW_PASS)
+    /// How many positions one batch should cover at most.
+    pub fn longest_batch(&self) -> Option<i64> {
+        (self.pipelining == Pipelining::OneByOne).then_some(SLOW_BATCH)
     }
 
     /// Appends to a stream that ends at `sequence`, and stops at the first rejection.
-    pub async fn send(&mut self, messages: &[Outgoing], sequence: i64) -> Result<Sent, Error> {
-        if messages.len() > 1 && self.chosen_at.elapsed() > METHOD_LASTS {
+    pub async fn send(&mut self, messages: &[Outgoing], sequence: i64) -> Result<Stored, Error> {
+        if messages.len() > 1 && self.chosen_at.elapsed() > RECHECK_INTERVAL {
             self.open().await?;
         }
-        let mut sent = Sent { count: 0, sequence, rejection: None };
-        for window in messages.chunks(if self.method == Method::OneByOne { 1 } else { self.window }) {
-            let answer = timeout(ACK_TIMEOUT * 2, self.send_window(window, sent.sequence)).await;
-            let end = sent.sequence + window.len() as i64;
-            sent.rejection = match answer.map_err(|_| failed("no acknowledgement came"))? {
+        let mut stored = Stored { count: 0, sequence, rejection: None };
+        while stored.count < messages.len() && stored.rejection.is_none() {
+            let left = &messages[stored.count..];
+            let window = &left[..left.len().min(self.next_window())];
+            let answer = timeout(ACK_TIMEOUT * 2, self.send_window(window, stored.sequence)).await;
+            let end = stored.sequence + window.len() as i64;
+            stored.rejection = match answer.map_err(|_| Error::nats("no acknowledgement came"))? {
                 Ok(ack) if ack.duplicate => Some(Rejection::KnownId),
-                Ok(ack) => (ack.sequence.cast_signed() != end).then_some(Rejection::OutOfTurn),
-                Err(error) => Some(self.understand(&error, sent.sequence).await?),
+                Ok(ack) => (ack.sequence.cast_signed() != end).then_some(Rejection::OutOfOrder),
+                Err(error) => Some(self.classify(&error, stored.sequence).await?),
             };
-            if sent.rejection == Some(Rejection::TooMany) {
-                self.window = window.len().div_ceil(2);
+            self.was_rejected = stored.rejection.is_some();
+            match stored.rejection {
+                None => (stored.count, stored.sequence) = (stored.count + window.len(), end),
+                Some(Rejection::TooMany) => self.window = window.len().div_ceil(2),
+                Some(_) => {}
             }
-            if sent.rejection.is_some() {
-                break;
-            }
-            (sent.count, sent.sequence) = (sent.count + window.len(), end);
         }
-        Ok(sent)
+        Ok(stored)
+    }
+
+    /// Only a window's last message is answered, so after a rejection the first goes alone to learn why.
+    fn next_window(&self) -> usize {
+        if self.was_rejected || self.pipelining == Pipelining::OneByOne { 1 } else { self.window }
     }
 
     /// Why the server refused a window that was to follow `sequence`. Fails unless sending again may help.
-    async fn understand(&mut self, error: &PublishError, sequence: i64) -> Result<Rejection, Error> {
+    async fn classify(&mut self, error: &PublishError, sequence: i64) -> Result<Rejection, Error> {
         if let Some(drift) = error.source().and_then(|cause| Drift::learn(&cause.to_string(), sequence)) {
             // Otherwise the server's count is ahead because messages were stored, or are about to be.
             let info = self.open().await?.info;
@@ -145,7 +159,8 @@ impl Outlet {
                 self.drift = drift;
             }
         }
-        rejection(error).ok_or_else(|| failed(format!("cannot publish to {}: {error}", self.config.name)))
+        rejection(error)
+            .ok_or_else(|| Error::nats(format!("cannot publish to {}: {error}", self.config.name)))
     }
 
     async fn connected(&self) {
@@ -163,7 +178,7 @@ impl Outlet {
             allow_atomic: bool,
         }
         let (config, name) = (&self.config, &self.config.name);
-        let cannot_make = |error: String| failed(format!("cannot make the stream {name}: {error}"));
+        let cannot_make = |error: String| Error::nats(format!("cannot make the stream {name}: {error}"));
         // Also with one replica, since an operator may add more. An older server may refuse a field that it lacks.
         let request =
             Request { config, allow_atomic: self.jetstream.client().is_server_compatible(2, 12, 0) };
@@ -180,7 +195,7 @@ impl Outlet {
     /// if all the others were.
     async fn send_window(&self, window: &[Outgoing], sequence: i64) -> Result<PublishAck, PublishError> {
         let (client, mut messages) =
-            (self.jetstream.client(), linked(window, sequence, self.method, self.drift));
+            (self.jetstream.client(), linked(window, sequence, self.pipelining, self.drift));
         let (last_subject, last) = messages.next_back().ok_or(PublishErrorKind::Other)?;
         for (subject, message) in messages {
             let published = client.publish_message(message.outbound_message(subject).into()).await;
@@ -194,17 +209,17 @@ impl Outlet {
 fn linked(
     window: &[Outgoing],
     sequence: i64,
-    method: Method,
+    pipelining: Pipelining,
     drift: Drift,
 ) -> impl DoubleEndedIterator<Item = (Subject, PublishMessage)> {
-    let batch =
-        (method == Method::AtomicBatch && window.len() > 1).then(|| Uuid::new_v4().simple().to_string());
+    let batch = (pipelining == Pipelining::AtomicBatch && window.len() > 1)
+        .then(|| Uuid::new_v4().simple().to_string());
     window.iter().enumerate().map(move |(index, Outgoing { subject, id, message })| {
         let mut message = message.clone().message_id(id);
         match (&batch, window[..index].last()) {
             (_, None) => message = drift.place_after(sequence, message),
             (None, Some(previous)) => {
-                if method == Method::NumberedChain {
+                if pipelining == Pipelining::NumberedChain {
                     message = drift.place_after(sequence + index as i64, message);
                 }
                 message = message.expected_last_message_id(&previous.id);
@@ -225,10 +240,10 @@ fn linked(
 /// `None` for a failure that sending again at once would not get past.
 fn rejection(error: &PublishError) -> Option<Rejection> {
     if matches!(error.kind(), PublishErrorKind::WrongLastMessageId | PublishErrorKind::WrongLastSequence) {
-        return Some(Rejection::OutOfTurn);
+        return Some(Rejection::OutOfOrder);
     }
     match error.source()?.downcast_ref::<jetstream::Error>()?.error_code().0 {
-        SEQUENCE_IN_PROCESS | BATCH_INCOMPLETE => Some(Rejection::OutOfTurn),
+        SEQUENCE_IN_PROCESS | BATCH_INCOMPLETE => Some(Rejection::OutOfOrder),
         ID_IN_PROCESS | BATCH_HAS_DUPLICATE => Some(Rejection::KnownId),
         BATCH_TOO_LARGE => Some(Rejection::TooMany),
         _ => None,

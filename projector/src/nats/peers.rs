@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use async_nats::{Client, Subscriber};
 use futures_util::StreamExt;
-use ledger::{Cursor, Ledger, LedgerId, Position, Sql, StoreError, Witness, WitnessKind};
+use ledger::{Ledger, LedgerId, Witness, WitnessKind};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::failed;
-use crate::{Error, checkpoint::Checkpoint, to_json};
+use super::last_send;
+use crate::{error::Error, json::to_json, store::markers};
 
 /// Silence is the usual answer, so asking takes this long.
-const PATIENCE: Duration = Duration::from_secs(3);
-const TELLING_INTERVAL: Duration = Duration::from_secs(2);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Where nodes that are free to send serve the ledger from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,14 +36,14 @@ struct Question {
     mark: Option<Uuid>,
     /// A witness of the asker's newest `Sent`. A copy may have halted before it could publish that send.
     last_send: Option<String>,
-    /// The asker has just started, and would hear of the others' newest sends.
+    /// The asker has just started, and asks for the others' newest sends.
     is_greeting: bool,
 }
 
-/// Answers and tells for as long as the node runs.
-pub(super) async fn attend(client: Client, ledger: Ledger) {
+/// Answers questions and announces sends for as long as the node runs.
+pub(super) async fn run(client: Client, ledger: Ledger) {
     let Ok(questions) = client.subscribe(subject(&ledger, "ask")).await else { return };
-    tokio::join!(answer(&client, &ledger, questions), tell_of_sends(&client, &ledger));
+    tokio::join!(answer(&client, &ledger, questions), announce_sends(&client, &ledger));
 }
 
 async fn answer(client: &Client, ledger: &Ledger, mut questions: Subscriber) {
@@ -64,31 +64,30 @@ async fn answer_one(client: &Client, ledger: &Ledger, question: Question) -> Res
         ledger.examine(witness, WitnessKind::Nats).await?;
     }
     if question.is_greeting && !was_halted {
-        tell(client, ledger, Position(0)).await?;
+        announce_send(client, ledger, last_send::of_all(ledger).await?).await?;
     }
     let Some(mark) = question.mark.filter(|_| !was_halted) else { return Ok(()) };
-    let marked = Sql::new("SELECT 1 FROM checkpoints WHERE name = ?").bind(row(mark));
-    let served = match ledger.database().fetch_optional(marked).await? {
-        Some(_) => Served::Here,
-        None => Served::Elsewhere,
-    };
-    client.publish(subject(ledger, &mark.to_string()), to_json(&served).into()).await.map_err(failed)
+    let served = if markers::exists(ledger, &marker(mark)).await? { Served::Here } else { Served::Elsewhere };
+    client.publish(subject(ledger, &mark.to_string()), to_json(&served).into()).await.map_err(Error::nats)
 }
 
 /// An undeclared copy may publish under other names, or not at all. Its sends must halt the original all the same.
-async fn tell_of_sends(client: &Client, ledger: &Ledger) {
-    let mut told_through = *ledger.head().borrow();
-    if let Err(error) = say(client, ledger, None).await {
+async fn announce_sends(client: &Client, ledger: &Ledger) {
+    let mut announced_through = *ledger.head().borrow();
+    if let Err(error) = announce(client, ledger, None).await {
         tracing::debug!(%error, "cannot ask other databases of this ledger what they have sent");
     }
     loop {
-        tokio::time::sleep(TELLING_INTERVAL).await;
+        tokio::time::sleep(ANNOUNCE_INTERVAL).await;
         let head = *ledger.head().borrow();
-        if head == told_through {
+        if head == announced_through {
             continue;
         }
-        match tell(client, ledger, told_through).await {
-            Ok(()) => told_through = head,
+        let announcing = async {
+            announce_send(client, ledger, last_send::between(ledger, announced_through, head).await?).await
+        };
+        match announcing.await {
+            Ok(()) => announced_through = head,
             Err(error) => {
                 tracing::debug!(%error, "cannot tell other databases of this ledger what it has sent")
             }
@@ -96,18 +95,16 @@ async fn tell_of_sends(client: &Client, ledger: &Ledger) {
     }
 }
 
-async fn tell(client: &Client, ledger: &Ledger, after: Position) -> Result<(), Error> {
-    match last_send(ledger, after).await? {
-        None => Ok(()),
-        last_send => say(client, ledger, last_send).await,
-    }
+async fn announce_send(client: &Client, ledger: &Ledger, send: Option<Witness>) -> Result<(), Error> {
+    if send.is_some() { announce(client, ledger, send).await } else { Ok(()) }
 }
 
 /// With no send to tell of, it is a greeting.
-async fn say(client: &Client, ledger: &Ledger, last_send: Option<String>) -> Result<(), Error> {
-    let is_greeting = last_send.is_none();
-    let news = Question { identity: ledger.identity().await?, mark: None, last_send, is_greeting };
-    client.publish(subject(ledger, "ask"), to_json(&news).into()).await.map_err(failed)
+async fn announce(client: &Client, ledger: &Ledger, send: Option<Witness>) -> Result<(), Error> {
+    let last_send = send.map(|send| send.to_text(ledger.keyring()));
+    let news =
+        Question { identity: ledger.identity().await?, mark: None, last_send, is_greeting: send.is_none() };
+    client.publish(subject(ledger, "ask"), to_json(&news).into()).await.map_err(Error::nats)
 }
 
 pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Error> {
@@ -115,14 +112,14 @@ pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Erro
     let question = Question {
         identity: ledger.identity().await?,
         mark: Some(mark),
-        last_send: last_send(ledger, Position(0)).await?,
+        last_send: last_send::of_all(ledger).await?.map(|send| send.to_text(ledger.keyring())),
         is_greeting: false,
     };
-    let mut answers = client.subscribe(subject(ledger, &mark.to_string())).await.map_err(failed)?;
-    Checkpoint::create(ledger, &row(mark)).await?;
+    let mut answers = client.subscribe(subject(ledger, &mark.to_string())).await.map_err(Error::nats)?;
+    markers::add(ledger, &marker(mark)).await?;
     let mut served = Served::Nowhere;
-    let asking = timeout(PATIENCE, async {
-        client.publish(subject(ledger, "ask"), to_json(&question).into()).await.map_err(failed)?;
+    let asking = timeout(ANSWER_TIMEOUT, async {
+        client.publish(subject(ledger, "ask"), to_json(&question).into()).await.map_err(Error::nats)?;
         while served != Served::Elsewhere
             && let Some(answer) = answers.next().await
         {
@@ -131,18 +128,8 @@ pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Erro
         Ok(())
     });
     let asked = asking.await.unwrap_or(Ok(()));
-    ledger.database().write(Sql::new("DELETE FROM checkpoints WHERE name = ?").bind(row(mark))).await?;
+    markers::remove(ledger, &marker(mark)).await?;
     asked.map(|()| served)
-}
-
-async fn last_send(ledger: &Ledger, after: Position) -> Result<Option<String>, StoreError> {
-    let newest = ledger
-        .events(|sql| sql.push("position > ? AND type = 'Sent' ORDER BY position DESC LIMIT 1").bind(after))
-        .await?;
-    Ok(newest.first().map(|sent| {
-        let cursor = Cursor { position: sent.position, event_id: sent.id };
-        Witness { cursor, at: sent.at }.to_text(ledger.keyring())
-    }))
 }
 
 /// Outside the stream's subjects, and among those that the ledger's user may subscribe to in any case.
@@ -150,6 +137,6 @@ fn subject(ledger: &Ledger, last: &str) -> String {
     format!("_INBOX.token-ledger.{}.{last}", ledger.origin())
 }
 
-fn row(mark: Uuid) -> String {
+fn marker(mark: Uuid) -> String {
     format!("presence/{mark}")
 }

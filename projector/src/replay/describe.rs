@@ -2,7 +2,7 @@
 
 use ledger::{Actor, Cause, Event, Fate, Need, Needs, ReplaySource, RevocationStatus, RevokeReason, Why};
 
-use super::Exchange;
+use super::exchange::Exchange;
 
 pub(super) fn event(event: &Event, need: Option<Need>, exchange: Option<Exchange>) -> String {
     let after = exchange.and_then(|exchange| exchange.took_ms).map(|ms| format!(" after {}", span(ms)));

@@ -19,7 +19,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 const LONGEST_LAG: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Method {
+pub(super) enum Pipelining {
     /// The server stores a whole window, or none of it.
     AtomicBatch,
     /// Each message names the id of the one before it.
@@ -30,7 +30,7 @@ pub(super) enum Method {
     OneByOne,
 }
 
-impl Method {
+impl Pipelining {
     /// `connected` is the release of the server that the client talks to.
     pub fn for_stream(info: &Info, connected: Option<Release>) -> Self {
         let can_drift =
@@ -59,7 +59,7 @@ fn is_behind(replica: &Replica) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Method::*, *};
+    use super::{Pipelining::*, *};
 
     fn stream(replicas: usize, version: Option<&str>) -> Info {
         let mut info = Info::default();
@@ -71,28 +71,28 @@ mod tests {
     #[test]
     fn ids_are_chained_only_where_a_broken_chain_does_no_harm() {
         let versions = [None, Some("2.11.9"), Some("2.12.0"), Some("2.15.0-dev")];
-        let methods = |replicas, allow_atomic| {
+        let choices = |replicas, allow_atomic| {
             versions.map(|version| {
                 let mut info = stream(replicas, version);
                 info.config.allow_atomic = allow_atomic;
-                Method::for_stream(&info, Some([2, 9, 10]))
+                Pipelining::for_stream(&info, Some([2, 9, 10]))
             })
         };
-        assert_eq!(methods(1, true), [Chain, NumberedChain, NumberedChain, Chain]);
-        assert_eq!(methods(3, false), [NumberedChain, NumberedChain, OneByOne, OneByOne]);
-        assert_eq!(methods(3, true), [NumberedChain, NumberedChain, OneByOne, AtomicBatch]);
+        assert_eq!(choices(1, true), [Chain, NumberedChain, NumberedChain, Chain]);
+        assert_eq!(choices(3, false), [NumberedChain, NumberedChain, OneByOne, OneByOne]);
+        assert_eq!(choices(3, true), [NumberedChain, NumberedChain, OneByOne, AtomicBatch]);
     }
 
     #[test]
     fn no_chain_is_sent_while_a_replica_may_need_a_snapshot() {
-        let method = |replica| {
+        let choice = |replica| {
             let mut info = stream(3, None);
             info.cluster.replicas = vec![Replica::default(), replica];
-            Method::for_stream(&info, Some([2, 9, 10]))
+            Pipelining::for_stream(&info, Some([2, 9, 10]))
         };
-        assert_eq!(method(Replica { lag: 3, active: 1_000_000, offline: false }), NumberedChain);
-        assert_eq!(method(Replica { offline: true, ..Replica::default() }), OneByOne);
-        assert_eq!(method(Replica { lag: 5000, ..Replica::default() }), OneByOne);
-        assert_eq!(method(Replica { active: 5_000_000_000, ..Replica::default() }), OneByOne);
+        assert_eq!(choice(Replica { lag: 3, active: 1_000_000, offline: false }), NumberedChain);
+        assert_eq!(choice(Replica { offline: true, ..Replica::default() }), OneByOne);
+        assert_eq!(choice(Replica { lag: 5000, ..Replica::default() }), OneByOne);
+        assert_eq!(choice(Replica { active: 5_000_000_000, ..Replica::default() }), OneByOne);
     }
 }

@@ -1,0 +1,186 @@
+//! Picking events from a range of positions.
+//!
+//! SQL narrows by the real columns. Whatever depends on an event's body is decided here, in Rust.
+
+use uuid::Uuid;
+
+use super::events::select;
+use crate::{
+    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp,
+    model::need::carries_assessment,
+};
+
+/// Where rows are dropped after they are read, each page is this many times as long as the last.
+const PAGE_GROWTH: u32 = 16;
+const LONGEST_PAGE: u32 = 5000;
+
+/// Which events to read. By default, all.
+#[derive(Clone, Copy, Default)]
+pub struct EventFilter<'a> {
+    pub after: Position,
+    /// Inclusive.
+    pub through: Option<Position>,
+    pub set: EventSet,
+    /// An event's type, as [`crate::Event::name`] gives it.
+    pub kind: Option<&'a str>,
+    /// Delivery gaps belong to every tenant.
+    pub tenant: Option<&'a Tenant>,
+    pub stream: Option<Uuid>,
+    pub since: Option<Timestamp>,
+    /// Exclusive.
+    pub until: Option<Timestamp>,
+}
+
+/// Routine refreshes are nearly all of a ledger, and most readers can skip some or all of their events.
+#[derive(Clone, Copy, Default)]
+pub enum EventSet {
+    #[default]
+    All,
+    /// All but `Requested` and `Sent`.
+    WithoutSends,
+    /// Also without the `Succeeded` of a connection that needed nothing before or after.
+    WithoutRoutine,
+    /// Also without each connection's first `Connected`.
+    WithoutRoutineOrNew,
+    /// Those that may change a connection's status, need, provider, owner or tags.
+    ConnectionChanges,
+    /// Those that may end a refresh.
+    Outcomes,
+    /// Those that take a connection out of doubt.
+    EndsOfDoubt,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    OldestFirst,
+    NewestFirst,
+}
+
+/// The columns that every filtered row begins with. A reader's own follow, from index 4.
+pub(super) struct Common<'r> {
+    pub position: Position,
+    pub kind: &'r str,
+    pub prior: Option<&'r str>,
+    pub body: &'r str,
+}
+
+impl<'r> Common<'r> {
+    pub fn of(row: &'r Row) -> Result<Self, StoreError> {
+        Ok(Self { position: Position(row.get(0)?), kind: row.get(1)?, prior: row.get(2)?, body: row.get(3)? })
+    }
+
+    /// Whether the body names a connection's provider, owner, tags or need.
+    pub fn describes_connection(&self) -> bool {
+        matches!(self.kind, "Connected" | "Amended" | "Identified") || carries_assessment(self.body)
+    }
+
+    fn is_routine_success(&self) -> bool {
+        self.kind == "Succeeded"
+            && matches!(self.prior, None | Some("refreshing"))
+            && !carries_assessment(self.body)
+    }
+}
+
+impl EventSet {
+    /// Holds for at least the events of the set.
+    fn condition(self) -> &'static str {
+        match self {
+            Self::All => "",
+            Self::WithoutSends | Self::WithoutRoutine => "AND type NOT IN ('Requested', 'Sent')",
+            Self::WithoutRoutineOrNew => {
+                "AND type NOT IN ('Requested', 'Sent') AND (type <> 'Connected' OR version > 1)"
+            }
+            Self::ConnectionChanges => "AND status IS NOT NULL AND type <> 'Requested'",
+            Self::Outcomes => "AND type IN ('Succeeded', 'Failed', 'Uncertain', 'Revoked')",
+            Self::EndsOfDoubt => "AND prior_status = 'uncertain'",
+        }
+    }
+
+    /// Decides what the condition leaves open.
+    fn contains(self, row: &Common) -> bool {
+        match self {
+            Self::WithoutRoutine | Self::WithoutRoutineOrNew => !row.is_routine_success(),
+            Self::ConnectionChanges => {
+                row.prior.is_some() || row.kind == "Erased" || row.describes_connection()
+            }
+            Self::All | Self::WithoutSends | Self::Outcomes | Self::EndsOfDoubt => true,
+        }
+    }
+}
+
+impl EventFilter<'_> {
+    pub fn between(after: Position, through: Position, set: EventSet) -> Self {
+        Self { after, through: Some(through), set, ..Self::default() }
+    }
+
+    fn select(&self, columns: &[&'static str], order: Order, limit: u32) -> Sql {
+        let mut sql = select(columns).push("FROM events e WHERE position > ?").bind(self.after);
+        if let Some(tenant) = self.tenant {
+            sql = sql.push("AND (tenant = ? OR stream = ?)").bind(tenant.as_str()).bind(DeliveryGap::STREAM);
+        }
+        sql.and("position <= ?", self.through)
+            .push(self.set.condition())
+            .and("type = ?", self.kind)
+            .and("stream = ?", self.stream)
+            .and("at_ms >= ?", self.since)
+            .and("at_ms < ?", self.until)
+            .push(match order {
+                Order::OldestFirst => "ORDER BY position LIMIT ?",
+                Order::NewestFirst => "ORDER BY position DESC LIMIT ?",
+            })
+            .bind(i64::from(limit))
+    }
+}
+
+impl Ledger {
+    /// The first `limit` events that pass the filter, oldest first.
+    pub async fn find_events(
+        &self,
+        filter: EventFilter<'_>,
+        limit: u32,
+    ) -> Result<Vec<Recorded>, StoreError> {
+        let read = |row: &Row, _: Common| Recorded::from_row(row).map(Some);
+        self.read_filtered(filter, &[Recorded::COLUMNS], Order::OldestFirst, limit, read).await
+    }
+
+    /// The place and time of the newest event that passes the filter. Its body need not be readable.
+    pub async fn newest_event(
+        &self,
+        filter: EventFilter<'_>,
+    ) -> Result<Option<(Cursor, Timestamp)>, StoreError> {
+        let read = |row: &Row, Common { position, .. }: Common| {
+            Ok(Some((Cursor { position, event_id: row.get(4)? }, Timestamp::from_ms(row.get(5)?))))
+        };
+        Ok(self.read_filtered(filter, &["id, at_ms"], Order::NewestFirst, 1, read).await?.pop())
+    }
+
+    /// Reads pages of rows until `read` has kept `limit` of them, or there are no more.
+    pub(super) async fn read_filtered<T>(
+        &self,
+        mut filter: EventFilter<'_>,
+        columns: &[&'static str],
+        order: Order,
+        limit: u32,
+        read: impl Fn(&Row, Common) -> Result<Option<T>, StoreError>,
+    ) -> Result<Vec<T>, StoreError> {
+        let (mut kept, mut page_length) = (Vec::new(), limit);
+        while kept.len() < limit as usize {
+            let page = self.store().fetch(filter.select(columns, order, page_length)).await?;
+            for row in &page {
+                let common = Common::of(row)?;
+                match order {
+                    Order::OldestFirst => filter.after = common.position,
+                    Order::NewestFirst => filter.through = Some(Position(common.position.0 - 1)),
+                }
+                if kept.len() < limit as usize && filter.set.contains(&common) {
+                    kept.extend(read(row, common)?);
+                }
+            }
+            if page.len() < page_length as usize {
+                break;
+            }
+            page_length = page_length.saturating_mul(PAGE_GROWTH).min(limit.max(LONGEST_PAGE));
+        }
+        Ok(kept)
+    }
+}

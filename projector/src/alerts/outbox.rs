@@ -1,0 +1,61 @@
+//! Queues an alert for each incident message.
+
+use std::{sync::Arc, time::Duration};
+
+use ledger::{Ledger, Position};
+use tokio::sync::{Notify, watch};
+
+use super::recipients::Recipients;
+use crate::{
+    error::Error,
+    feed::{self, Message, News, Selection, Topic},
+    json::to_json,
+    model::projection::{ProjectionCursor, ProjectionName},
+    projection::{Output, Projection},
+    store::{
+        Writes,
+        alerts::{self, NewAlert},
+    },
+};
+
+pub(crate) struct Outbox {
+    pub(super) recipients: watch::Receiver<Recipients>,
+    pub(super) queued: Arc<Notify>,
+}
+
+impl Projection for Outbox {
+    const NAME: ProjectionName = ProjectionName::Webhooks;
+    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+    async fn project(
+        &mut self,
+        ledger: &Ledger,
+        from: ProjectionCursor,
+        through: Position,
+    ) -> Result<Output, Error> {
+        let recipients = self.recipients.borrow().clone();
+        if recipients.endpoints.is_empty() || ledger.is_copy().await? {
+            return Ok(Output::new(from.at(through), Writes::default()));
+        }
+        let selection = Selection { topics: vec![Topic::Incident], ..Selection::default() };
+        let page = feed::read(ledger, from.position, through, &selection).await?;
+        let alerts = page.messages.iter().filter_map(|message| alert(message, &recipients));
+        let writes = alerts::add(alerts, ledger.now());
+        if !writes.is_empty() {
+            self.queued.notify_one();
+        }
+        Ok(Output::new(from.at(page.through), writes))
+    }
+}
+
+fn alert<'a>(message: &'a Message, recipients: &'a Recipients) -> Option<NewAlert<'a>> {
+    let News::Incident { incident } = &message.data.news else { return None };
+    Some(NewAlert {
+        // A signature covers `id.timestamp.body`, so the scheme allows no dot in an id.
+        id: message.id.replace('.', "_"),
+        position: message.data.position,
+        incident: incident.id,
+        recipient: recipients.of(incident)?,
+        body: to_json(message),
+    })
+}
