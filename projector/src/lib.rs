@@ -21,6 +21,8 @@ mod rebuild;
 pub mod replay;
 mod runner;
 mod store;
+#[cfg(test)]
+mod testing;
 pub mod view;
 
 pub use self::{

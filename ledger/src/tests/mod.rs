@@ -20,6 +20,7 @@ macro_rules! on_both_stores {
 mod appends;
 mod fuzz;
 mod nodes;
+mod queries;
 mod sealing;
 mod unwritable;
 

@@ -47,3 +47,37 @@ pub(super) async fn between(
     let sends = EventFilter { after, through: Some(through), kind: Some("Sent"), ..EventFilter::default() };
     Ok(ledger.newest_event(sends).await?.map(|(cursor, at)| Witness { cursor, at }))
 }
+
+#[cfg(test)]
+mod tests {
+    use ledger::{Actor, Event, Fingerprint, Why};
+
+    use super::*;
+    use crate::testing::{append, empty_ledger};
+
+    #[tokio::test]
+    async fn a_long_search_is_remembered_and_gives_the_same_answer_afterwards() {
+        let (ledger, _dir) = empty_ledger().await;
+        let (node, token, at) = (ledger.node(), Fingerprint::default(), ledger.now());
+        let requested = Event::Requested { by: Actor::System, why: Why::Ahead };
+        let send = vec![requested, Event::Sent { node, token, deadline: at, listen_until: at }];
+        let newest = async || of_all(&ledger).await.unwrap().map(|sent| sent.cursor);
+        let search_past_many = async |expected| {
+            for _ in 0..=LONG_SEARCH / 500 {
+                append(&ledger, vec![Event::Reassessed; 500]).await;
+            }
+            let head = *ledger.head().borrow();
+            // A save that is slow is given up, and made by a later search.
+            for _ in 0..20 {
+                assert_eq!(newest().await, expected);
+            }
+            assert_eq!(cursors::read(&ledger, CURSOR).await.unwrap().position, head);
+        };
+
+        search_past_many(None).await;
+        let first = append(&ledger, send.clone()).await;
+        search_past_many(Some(first)).await;
+        let second = append(&ledger, send).await;
+        assert_eq!(newest().await, Some(second));
+    }
+}

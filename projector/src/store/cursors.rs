@@ -170,3 +170,36 @@ fn from_row(row: &Row) -> Result<ProjectionCursor, StoreError> {
         repeat_through: Position(row.get(3)?),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use ledger::Event;
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::{
+        store::markers,
+        testing::{append, empty_ledger},
+    };
+
+    #[tokio::test]
+    async fn output_commits_only_if_the_ledger_still_holds_the_head_that_was_read_up_to() {
+        let (ledger, _dir) = empty_ledger().await;
+        let head = append(&ledger, vec![Event::Reassessed]).await;
+        create(&ledger, "test").await.unwrap();
+        let from = ProjectionCursor::default();
+        let commit_under = async |head| {
+            let output = Writes::of_rows("INSERT INTO checkpoints (name)", [["output".into()]], "");
+            let is_committed =
+                advance(&ledger, "test", from, from.at(Position(1)), head, output).await.unwrap();
+            let has_moved = read(&ledger, "test").await.unwrap() != from;
+            [is_committed, has_moved, markers::exists(&ledger, "output").await.unwrap()]
+        };
+
+        let lost = ledger::Cursor { position: head.position.next(), ..head };
+        let replaced = ledger::Cursor { event_id: Uuid::new_v4(), ..head };
+        assert_eq!(commit_under(lost).await, [false; 3]);
+        assert_eq!(commit_under(replaced).await, [false; 3]);
+        assert_eq!(commit_under(head).await, [true; 3]);
+    }
+}

@@ -3,7 +3,7 @@
 use async_nats::jetstream::stream::Config;
 
 use super::{assert_all_published, import};
-use crate::support::{Cluster, Mishap, Nats, NatsRelay, NatsRelease, Setup, Store, until};
+use crate::support::{Cluster, Mishap, Nats, NatsRelay, NatsRelease, Setup, Store, eventually, until};
 
 const STREAM: &str = "token-ledger.default.status.";
 const BUCKET: &str = "$KV.";
@@ -15,6 +15,12 @@ async fn assert_order_through_mishaps(nats: &Nats) -> (Cluster, NatsRelay) {
     let cluster = Setup::on(Store::Sqlite).setting(&table).start().await;
     cluster.connect("first").await;
     assert_all_published(&cluster, nats).await;
+
+    let jetstream = nats.jetstream().await;
+    for name in ["TOKEN_LEDGER", "KV_token-ledger-view"] {
+        let stream = eventually(name, async || jetstream.get_stream(name).await.ok()).await;
+        assert_eq!(stream.cached_info().config.num_replicas, nats.urls().len(), "{name}");
+    }
 
     let mishaps = [
         (Mishap::Lost, STREAM),

@@ -1,15 +1,19 @@
 //! Alerts, as the example receiver and its Standard Webhooks library take them.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::signal::Signal;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use serde_json::{Value, json};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpListener,
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
+    net::{TcpListener, TcpStream},
 };
+use tokio_rustls::TlsAcceptor;
 
 use super::{await_metric, await_quiet, script, steal, telling};
-use crate::support::{Cluster, Process, Store, eventually, in_time, text};
+use crate::support::{Cluster, Home, Process, Store, eventually, in_time, text};
 
 on_both_stores!(
     each_owner_gets_its_own_alerts_and_no_secret_or_name,
@@ -150,6 +154,48 @@ async fn a_wrong_secret_is_refused_by_the_receiver_and_mended_by_sighup() {
     node.process.signal(Signal::SIGHUP);
 
     assert_eq!(fallback.incidents(1, "id").await, json!([id]));
+}
+
+/// Ends TLS in front of a receiver, with the certificate that `files` was last issued. Gives its own port.
+async fn serve_https(files: &Home, receiver: u16) -> u16 {
+    let chain = vec![CertificateDer::from_pem_file(files.path("cert.pem")).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(files.path("key.pem")).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(refresher::provider::install_crypto())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
+    let (tls, listener) =
+        (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let port = listener.local_addr().unwrap().port();
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let Ok(mut client) = tls.accept(client).await else { continue };
+            let mut receiver = TcpStream::connect(("127.0.0.1", receiver)).await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut client, &mut receiver).await });
+        }
+    });
+    port
+}
+
+#[tokio::test]
+async fn an_https_endpoint_gets_alerts_only_once_its_authority_is_trusted() {
+    let (receiver, files) = (Receiver::start("default").await, Home::empty());
+    files.issue_certificate("other").await;
+    files.issue_certificate("own").await;
+    let https = table("default", serve_https(&files, receiver.port).await).replace("http:", "https:");
+    let trusting = |authority| format!("{https}ca_file = {:?}\n", files.path(authority));
+    let mut cluster = telling(Store::Sqlite).provider(&trusting("other.pem")).start().await;
+    let id = steal_from(&cluster, "default", None).await;
+    let node = &mut cluster.nodes[0];
+    node.process.announced("its certificate is not trusted").await;
+    assert_eq!(receiver.output(), "");
+
+    node.home.write("token-ledger.toml", &(cluster.provider.config("sandbox") + &trusting("own.pem")));
+    node.process.signal(Signal::SIGHUP);
+
+    assert_eq!(receiver.incidents(1, "id").await, json!([id]));
 }
 
 #[tokio::test]
