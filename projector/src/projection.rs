@@ -36,12 +36,12 @@ pub(crate) trait Projection: Send + Sync + 'static {
         None
     }
 
-    /// For output that is kept outside the database: whether it no longer ends where `at` says.
+    /// Whether output that is kept outside the database no longer ends where `at` says.
     fn is_out_of_step(&mut self, _at: ProjectionCursor) -> impl Future<Output = Result<bool, Error>> + Send {
         async { Ok(false) }
     }
 
-    /// For output that is kept outside the database: where it really stands, now that this node takes over.
+    /// Finds where output that is kept outside the database really stands, now that this node takes over.
     fn resume(
         &mut self,
         _: &Ledger,

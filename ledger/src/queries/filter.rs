@@ -38,9 +38,9 @@ pub enum EventSet {
     All,
     /// All but `Requested` and `Sent`.
     WithoutSends,
-    /// Also without the `Succeeded` of a connection that needed nothing before or after.
+    /// All but routine refreshes: the sends, and the `Succeeded` of a connection that needed nothing before or after.
     WithoutRoutine,
-    /// Also without each connection's first `Connected`.
+    /// All but routine refreshes and each connection's first `Connected`.
     WithoutRoutineOrNew,
     /// Those that may change a connection's status, need, provider, owner or tags.
     ConnectionChanges,

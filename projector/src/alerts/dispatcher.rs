@@ -59,7 +59,7 @@ async fn deliver_due(ledger: Ledger, recipients: watch::Receiver<Recipients>, re
                 // It waits, since the owner may come back or be known to another node.
                 None => Err("this owner is no longer in the config".to_owned()),
             };
-            settle(&ledger, &recipient, &alert, result).await?;
+            record_result(&ledger, &recipient, &alert, result).await?;
         }
         Ok::<_, StoreError>(())
     };
@@ -68,7 +68,7 @@ async fn deliver_due(ledger: Ledger, recipients: watch::Receiver<Recipients>, re
     }
 }
 
-async fn settle(
+async fn record_result(
     ledger: &Ledger,
     owner: &Owner,
     alert: &Alert,

@@ -71,7 +71,7 @@ impl PublishGuard {
         let is_checked = state.checked.is_some_and(|(checked, _)| checked == identity);
         match is_checked && (halt.is_none() || halt == state.cleared) {
             true => Ok(identity),
-            false => Err(Error::nats("it must first be settled again whether the stream is this ledger's")),
+            false => Err(Error::nats("the stream's owner must be checked again")),
         }
     }
 }

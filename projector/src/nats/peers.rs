@@ -1,7 +1,7 @@
 //! Finding out which databases a ledger is being served from.
 //!
-//! The asker writes a mark in its own database and names it on NATS. Each node that is free to send answers
-//! whether it finds the mark.
+//! The asker writes a marker in its own database and names it on NATS. Each node that is free to send answers
+//! whether it finds the marker.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub enum Served {
 #[derive(Serialize, Deserialize)]
 struct Question {
     identity: LedgerId,
-    /// With none, no answer is wanted.
+    /// Names the asker's marker. A question without one wants no answer.
     mark: Option<Uuid>,
     /// A witness of the asker's newest `Sent`. A copy may have halted before it could publish that send.
     last_send: Option<String>,
@@ -99,7 +99,7 @@ async fn announce_send(client: &Client, ledger: &Ledger, send: Option<Witness>) 
     if send.is_some() { announce(client, ledger, send).await } else { Ok(()) }
 }
 
-/// With no send to tell of, it is a greeting.
+/// An announcement without a send is a greeting.
 async fn announce(client: &Client, ledger: &Ledger, send: Option<Witness>) -> Result<(), Error> {
     let last_send = send.map(|send| send.to_text(ledger.keyring()));
     let news =
@@ -137,6 +137,7 @@ fn subject(ledger: &Ledger, last: &str) -> String {
     format!("_INBOX.token-ledger.{}.{last}", ledger.origin())
 }
 
+/// Nodes of earlier releases look for a marker under this name too.
 fn marker(mark: Uuid) -> String {
     format!("presence/{mark}")
 }

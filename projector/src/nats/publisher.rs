@@ -182,7 +182,7 @@ impl Projection for Publisher {
         Ok(Output::new(ProjectionCursor { sequence, ..from.at(page.through) }, Writes::default()))
     }
 
-    /// Also when the stream has more, so that an idle ledger learns of a copy's sends before it makes its own.
+    /// A stream that has more counts too, so that an idle ledger learns of a copy's sends before it makes its own.
     async fn is_out_of_step(&mut self, at: ProjectionCursor) -> Result<bool, Error> {
         Ok(self.writer.open().await?.last_sequence() != at.sequence)
     }

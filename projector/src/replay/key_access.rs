@@ -16,7 +16,7 @@ pub(super) async fn records_may_be_pending(ledger: &Ledger) -> bool {
     ledger.writes_fail() || !matches!(probe.await, Ok(Ok(())))
 }
 
-/// From when, and until when if it has ended.
+/// A span of time, which may not have ended yet.
 #[derive(Clone, Copy)]
 pub(super) struct Period {
     pub since: Timestamp,
