@@ -42,6 +42,8 @@ pub enum EventSet {
     WithoutRoutine,
     /// All but routine refreshes and each connection's first `Connected`.
     WithoutRoutineOrNew,
+    /// Those that may name who caused them.
+    Attributable,
     /// Those that may change a connection's status, need, provider, owner or tags.
     ConnectionChanges,
     /// Those that may end a refresh.
@@ -90,6 +92,7 @@ impl EventSet {
             Self::WithoutRoutineOrNew => {
                 "AND type NOT IN ('Requested', 'Sent') AND (type <> 'Connected' OR version > 1)"
             }
+            Self::Attributable => "AND type NOT IN ('Sent', 'Succeeded')",
             Self::ConnectionChanges => "AND status IS NOT NULL AND type <> 'Requested'",
             Self::Outcomes => "AND type IN ('Succeeded', 'Failed', 'Uncertain', 'Revoked')",
             Self::EndsOfDoubt => "AND prior_status = 'uncertain'",
@@ -103,7 +106,7 @@ impl EventSet {
             Self::ConnectionChanges => {
                 row.prior.is_some() || row.kind == "Erased" || row.describes_connection()
             }
-            Self::All | Self::WithoutSends | Self::Outcomes | Self::EndsOfDoubt => true,
+            Self::All | Self::WithoutSends | Self::Attributable | Self::Outcomes | Self::EndsOfDoubt => true,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Pages of the connections that another crate's table picks. Each `picked` adds a subquery with one column, `id`.
+//! Pages of the connections that another crate's table picks. Each `picked` adds a subquery for their `id`.
 
 use crate::{Connection, Ledger, Name, Record, Sql, StoreError, Tenant};
 
@@ -26,6 +26,7 @@ impl Ledger {
         self.scan(|sql| picked(sql.push("AND id IN (")).push(") ORDER BY id")).await
     }
 
+    /// The subquery must end in its `WHERE`, which this may add to.
     pub async fn named_among(
         &self,
         NamePage { tenant, prefix, after, limit }: NamePage<'_>,
@@ -37,8 +38,8 @@ impl Ledger {
                 // An expression keeps the planner off the index of names.
                 Picks::Few => (picked(sql.push("AND id IN (")).push(")"), "(name || '')"),
                 Picks::Many => {
-                    let sql = sql.push("AND tenant = ? AND EXISTS (SELECT 1 FROM (").bind(tenant.as_str());
-                    (picked(sql).push(") picked WHERE picked.id = streams.id)"), "name")
+                    let sql = sql.push("AND tenant = ? AND EXISTS (").bind(tenant.as_str());
+                    (picked(sql).push("AND id = streams.id)"), "name")
                 }
             };
             let sql = match after.filter(|after| after.as_str() >= prefix) {

@@ -46,12 +46,13 @@ impl Search {
             (None, None) => Position(0),
         };
         let through = head.min(Position(after.0 + POSITIONS_PER_STEP));
+        let set = if self.key.is_some() { EventSet::Attributable } else { EventSet::All };
         let filter = EventFilter {
             tenant: Some(tenant),
             kind: self.kind.as_deref(),
             since: self.since,
             until: self.until,
-            ..EventFilter::between(after, through, EventSet::All)
+            ..EventFilter::between(after, through, set)
         };
         let events = ledger.search_events(filter, self.key, self.provider.as_ref(), limit).await?;
         let is_over = match self.until {

@@ -1,9 +1,12 @@
-//! What keeps Postgres's plans fit for the lists and the projections.
+//! What keeps query plans fit for the lists and the projections.
 
 use ledger::{Database, Location, Sql};
+use serde_json::json;
 
 use super::{await_quiet, import};
-use crate::support::{Postgres, Setup, Store, until};
+use crate::support::{Cluster, Postgres, Setup, Store, column, text, until};
+
+on_both_stores!(a_list_by_name_is_the_same_when_many_connections_pass_its_filter);
 
 #[tokio::test]
 async fn a_large_import_has_the_tables_behind_lists_analyzed() {
@@ -36,4 +39,19 @@ async fn a_session_starts_no_parallel_workers_and_compiles_no_query() {
     let row = database.fetch_optional(settings).await.unwrap().unwrap();
 
     assert_eq!([0, 1].map(|column| row.get::<&str>(column).unwrap()), ["0", "off"]);
+}
+
+/// Past 3,000 connections, the query walks the names in place of sorting the matches.
+async fn a_list_by_name_is_the_same_when_many_connections_pass_its_filter(store: Store) {
+    let cluster = Cluster::start(store).await;
+    for thousand in 1..5 {
+        import(&cluster, thousand * 1000..(thousand + 1) * 1000).await;
+    }
+    await_quiet(&cluster).await;
+    let path = "/v1/connections?prefix=user-200&status=active&limit=2";
+    let first = cluster.api().get(path).await.expect(200)["items"][0].clone();
+    cluster.api().post(&format!("/v1/connections/{}/revoke", text(&first["id"]))).await.expect(200);
+
+    let expected: Vec<_> = (2001..2010).map(|number| format!("user-{number}")).collect();
+    assert_eq!(column(&cluster.api().list(path).await, "name"), json!(expected));
 }
