@@ -49,7 +49,10 @@ pub use crate::{
         scopes::Scopes,
         time::Timestamp,
     },
+    queries::changes::{Attributes, ConnectionChange, RefreshOutcome, RefreshResult, Snapshot},
     queries::events::{Cursor, Recorded},
+    queries::filter::{EventFilter, EventSet},
+    queries::listing::{NamePage, Picks},
     recovery::witness::Witness,
     store::{Database, Location, PostgresStatus, Row, Schema, Sql, Value},
 };

@@ -10,6 +10,7 @@ pub use crate::store::memory::{Access, Link, Statement};
 use crate::{
     Aggregate, Database, Keyring, MasterKey, Position, Record, Recorded, Sql, StoreError, Timestamp,
     crypto::sealed_row::SealedRow,
+    queries::events::select,
     store::{Clock, Row, memory::Memory, sqlite},
 };
 
@@ -73,8 +74,11 @@ impl SimulatedStore {
     }
 
     pub fn events_after(&self, position: Position) -> Vec<Recorded> {
-        let rows = self
-            .fetch(Sql::new(Recorded::SELECT).push("WHERE position > ? ORDER BY position").bind(position));
+        let rows = self.fetch(
+            select(&[Recorded::COLUMNS])
+                .push("FROM events WHERE position > ? ORDER BY position")
+                .bind(position),
+        );
         rows.iter().map(|row| Recorded::from_row(row).expect("the event opens")).collect()
     }
 

@@ -107,13 +107,12 @@ impl Server {
         let unsaved = self.refresher.drain().await;
         timer.abort();
 
-        let database = self.ledger.database();
         let close = async {
             self.checkpointer.stop().await;
             self.projector.stop().await;
-            database.close().await;
+            self.ledger.close().await;
         };
-        if !database.is_postgres() {
+        if !self.ledger.is_on_postgres() {
             close.await;
         } else if timeout(CLOSE_TIMEOUT, close).await.is_err() {
             tracing::warn!("stopping without the database's answer");

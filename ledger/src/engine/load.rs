@@ -70,7 +70,7 @@ impl Ledger {
     /// Reads the records that `narrow` picks by adding to a `WHERE` on `streams`. They bypass the cache, so that
     /// a long listing does not push out the connections in use. A row that does not open gives a stand-in: see
     /// [`Record::is_damaged`].
-    pub async fn scan<A: Aggregate>(
+    pub(crate) async fn scan<A: Aggregate>(
         &self,
         narrow: impl FnOnce(Sql) -> Sql,
     ) -> Result<Vec<Record<A>>, StoreError> {

@@ -95,6 +95,14 @@ impl Ledger {
         self.store()
     }
 
+    pub fn is_on_postgres(&self) -> bool {
+        self.store().is_postgres()
+    }
+
+    pub async fn close(&self) {
+        self.store().close().await;
+    }
+
     pub(crate) fn store(&self) -> &Database {
         &self.0.shared.database
     }

@@ -73,7 +73,7 @@ impl Clock {
     fn next_jump(&self) -> Duration {
         let (now, mut plan) = (self.now(), self.plan.lock());
         plan.stops = plan.stops.split_off(&now);
-        let when_idle = now + SHORTEST_JUMP.max(now.since(plan.active_at) * 7);
+        let when_idle = now + SHORTEST_JUMP.max(now.since(plan.active_at) * 15);
         let due = plan.due.filter(|due| now <= *due);
         let next = plan.stops.first().copied().into_iter().chain(due).fold(when_idle, Timestamp::min);
         if Some(next) == due {

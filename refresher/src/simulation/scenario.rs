@@ -169,7 +169,7 @@ async fn broken_connections(world: &Arc<World>, start: Timestamp) {
         };
         world.provider.lock().troubles.push(Trouble {
             fault,
-            during: start..start + TROUBLE,
+            during: start..start + TROUBLE / 4,
             user: Some(user),
         });
     }

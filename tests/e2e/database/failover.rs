@@ -231,6 +231,7 @@ async fn other_writes_are_not_acknowledged_without_the_standby_either() {
 
     standby.link.set_cut(true);
     for ledger in &ledgers {
+        #[expect(clippy::disallowed_methods, reason = "the test plays the database's administrator")]
         let database = ledger.database();
         let update = database.write(Sql::new("UPDATE schedule SET basis = 'changed'"));
         assert_unknown_when_cancelled(&primary, update).await;

@@ -54,7 +54,7 @@ async fn lengthen(ledger: Ledger, id: &str) {
         }
         record = ledger.commit(draft).await.unwrap().unwrap();
     }
-    ledger.database().close().await;
+    ledger.close().await;
 }
 
 async fn a_long_history_is_replayed_traced_and_searched(store: Store) {
