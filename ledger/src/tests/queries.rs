@@ -10,7 +10,7 @@ async fn refresh(ledger: &Ledger, record: &Stored, by: Actor, need: Need) -> Sto
     draft.push(Event::Requested { by, why: Why::Ahead });
     draft.push(Event::Sent { node: ledger.node(), token, deadline: at, listen_until: at });
     let (attempt, tokens) = (draft.version(), TokenSet::default());
-    draft.push(Event::Succeeded { attempt, tokens, late: false, retry_at: None });
+    draft.push(Event::Succeeded { attempt, tokens, late: false, retry_at: None, keeps_dead: false });
     draft.assess(need);
     ledger.commit(draft).await.unwrap().unwrap()
 }

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use ledger::{Actor, Name, RevokeReason, Token};
 
 use super::{
-    provider::TokenId,
-    world::{Node, World, tenant_of},
+    provider::{TokenId, tenant_of},
+    world::{Node, World},
 };
 use crate::{Offer, Precondition, Refusal, Stored};
 
@@ -25,10 +25,10 @@ pub enum Action {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stale {
-    FirstRefreshToken,
-    LatestRefreshToken,
+    FirstRefresh,
+    LatestRefresh,
     /// Any of them, with no refresh token.
-    AccessToken,
+    AccessOnly,
 }
 
 /// One user's connection, as one node serves it.
@@ -63,9 +63,9 @@ impl Visit {
             Action::Put(stale) => {
                 let (access, refresh) = world.judge.lock().known_tokens(self.user);
                 match stale {
-                    Stale::FirstRefreshToken => self.put(None, refresh.first().copied()).await,
-                    Stale::LatestRefreshToken => self.put(None, refresh.last().copied()).await,
-                    Stale::AccessToken => self.put(Some(world.dice.pick(&access)), None).await,
+                    Stale::FirstRefresh => self.put(None, refresh.first().copied()).await,
+                    Stale::LatestRefresh => self.put(None, refresh.last().copied()).await,
+                    Stale::AccessOnly => self.put(Some(world.dice.pick(&access)), None).await,
                 }
             }
             Action::LogOut => {

@@ -1,9 +1,9 @@
 //! A provider that does just what its contract says, but for the faults that it is given, and keeps a record of
 //! every token.
 
-use std::{collections::HashMap, ops::Range, time::Duration};
+use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
 
-use ledger::{Fingerprint, Timestamp};
+use ledger::{Fingerprint, Tenant, Timestamp, simulation::SimulatedStore};
 
 use super::dice::Dice;
 use crate::{Contract, Reuse};
@@ -83,17 +83,17 @@ pub struct Provider {
     salt: u64,
     tokens: Vec<Token>,
     grants: Vec<Grant>,
-    /// Gives the fingerprint of a user's token.
-    fingerprint: Box<dyn Fn(usize, &str) -> Fingerprint + Send>,
+    store: Arc<SimulatedStore>,
     by_fingerprint: HashMap<Fingerprint, TokenId>,
 }
 
+/// Users from the thirteenth on belong to a second tenant.
+pub fn tenant_of(user: usize) -> Tenant {
+    if user < 12 { "north" } else { "south" }.parse().unwrap()
+}
+
 impl Provider {
-    pub fn new(
-        contract: Contract,
-        dice: Dice,
-        fingerprint: impl Fn(usize, &str) -> Fingerprint + Send + 'static,
-    ) -> Self {
+    pub fn new(contract: Contract, dice: Dice, store: Arc<SimulatedStore>) -> Self {
         use Forgiveness::*;
         let habits = Habits {
             rotations: dice.pick(&[0, 1, 1, 2, 2, 2]),
@@ -102,8 +102,8 @@ impl Provider {
             access_lifetime: Duration::from_secs(dice.pick(&[40, 300])),
         };
         let (troubles, tokens, grants, by_fingerprint) = Default::default();
-        let (salt, fingerprint) = (dice.below(1 << 20), Box::new(fingerprint));
-        Self { contract, habits, troubles, dice, salt, tokens, grants, fingerprint, by_fingerprint }
+        let salt = dice.below(1 << 20);
+        Self { contract, habits, troubles, dice, salt, tokens, grants, store, by_fingerprint }
     }
 
     pub fn text(&self, token: TokenId) -> String {
@@ -214,7 +214,8 @@ impl Provider {
     fn mint(&mut self, token: Token) -> TokenId {
         let id = self.tokens.len();
         self.tokens.push(token);
-        self.by_fingerprint.insert((self.fingerprint)(self.user_of(id), &self.text(id)), id);
+        self.by_fingerprint
+            .insert(self.store.keyring.fingerprint(&tenant_of(self.user_of(id)), &self.text(id)), id);
         id
     }
 }

@@ -8,8 +8,8 @@ use ledger::{Timestamp, simulation::SimulatedStore};
 use super::{
     dice::Dice,
     people::{Action, Stale, Visit},
-    provider::{Fault, Trouble},
-    world::{World, tenant_of},
+    provider::{Fault, Trouble, tenant_of},
+    world::World,
 };
 
 const TROUBLE: Duration = Duration::from_mins(3);
@@ -110,11 +110,9 @@ impl Scenario {
                 4..12 if self == Self::Restore => Action::Refresh,
                 4 | 5 => Action::LogOut,
                 6 | 7 => Action::Authorize,
-                8..12 => Action::Put(dice.pick(&[
-                    Stale::FirstRefreshToken,
-                    Stale::LatestRefreshToken,
-                    Stale::AccessToken,
-                ])),
+                8..12 => {
+                    Action::Put(dice.pick(&[Stale::FirstRefresh, Stale::LatestRefresh, Stale::AccessOnly]))
+                }
                 12..16 => Action::AllowResend,
                 16..23 => Action::Read,
                 _ => Action::Refresh,

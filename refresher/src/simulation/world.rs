@@ -3,7 +3,7 @@
 use std::{ops::Range, path::Path, sync::Arc, time::Duration};
 
 use ledger::{
-    Ledger, Position, Tenant, Timestamp,
+    Ledger, Position, Timestamp,
     simulation::{Direct, SimulatedStore, Statement},
 };
 use parking_lot::Mutex;
@@ -65,21 +65,14 @@ pub struct World {
     machines: Mutex<Vec<Machine>>,
 }
 
-/// Users from the thirteenth on belong to a second tenant.
-pub fn tenant_of(user: usize) -> Tenant {
-    if user < 12 { "north" } else { "south" }.parse().unwrap()
-}
-
 impl World {
     pub fn new(store: Arc<SimulatedStore>, dice: Dice, settings: toml::Table) -> Arc<Self> {
         store.reset();
         let contract = configure(&settings, Box::new(wire::Unplugged)).contract();
-        let keys = store.clone();
-        let fingerprint = move |user, text: &str| keys.keyring.fingerprint(&tenant_of(user), text);
         Arc::new(Self {
             contract,
             clock: Clock::new(store.clone()),
-            provider: Provider::new(contract, Dice::new(dice.below(u64::MAX)), fingerprint).into(),
+            provider: Provider::new(contract, Dice::new(dice.below(u64::MAX)), store.clone()).into(),
             judge: Judge::new(contract).into(),
             weather: Mutex::default(),
             machines: Mutex::default(),
