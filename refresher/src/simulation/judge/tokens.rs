@@ -23,7 +23,10 @@ impl Judge {
             let overwritten = account
                 .current
                 .filter(|old| *old != new && provider.is_live(*old) && account.ended.is_none());
-            assert!(overwritten.is_none(), "G3: token {new} overwrote {overwritten:?}, which is live");
+            assert!(
+                overwritten.is_none_or(|old| self.may_be_lost(old, provider)),
+                "G3: token {new} overwrote {overwritten:?}, which is live"
+            );
         }
     }
 
@@ -76,7 +79,14 @@ impl Judge {
         let brought =
             self.sends.iter().filter(move |send| send.user == user && counts(send)).filter_map(Send::brought);
         let tokens = account.refresh.iter().copied().chain(brought);
-        tokens.filter(|token| Some(provider.token(*token).grant) == account.grant && provider.is_live(*token))
+        tokens
+            .filter(|token| Some(provider.token(*token).grant) == account.grant && provider.is_live(*token))
+            .filter(|token| !self.may_be_lost(*token, provider))
+    }
+
+    /// Of several successors of one token, a salvage after a restore keeps only the newest.
+    fn may_be_lost(&self, token: TokenId, provider: &Provider) -> bool {
+        self.was_restored && provider.has_sibling(token)
     }
 
     pub(super) fn was_lied_to(&self, user: usize) -> bool {
