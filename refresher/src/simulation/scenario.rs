@@ -192,6 +192,9 @@ async fn provider_fails(world: &Arc<World>, fault: Fault, start: Timestamp) {
     join_all(calls).await;
     world.clock.sleep_until(during.end).await;
     world.judge.lock().provider_recovers(fault);
+    // One success lets the others be tried again.
+    world.clock.sleep(Duration::from_secs(30)).await;
+    Visit::any_node(world, FLEET - 1, Action::Refresh).await;
 }
 
 /// A forced refresh shows what has become of a connection. A grant that was falsely called dead is then revived.
