@@ -47,14 +47,14 @@ impl SimulatedStore {
             Database::in_memory(Memory { connection: connection.clone(), link: Arc::new(Direct), origin });
         Keyring::create(&database, &master, |id| [id as u8; 32]).await?;
         let keyring = Keyring::open(&database, &master).await?;
-        connection.lock().execute_batch("SAVEPOINT empty")?;
+        connection.lock().execute_batch("BEGIN")?;
         Ok(Self { connection, origin: origin.into(), master, keyring })
     }
 
     /// Empties the ledger, and sets its clock back.
     pub fn reset(&self) {
         *self.origin.lock() = Instant::now();
-        self.execute("ROLLBACK TO empty");
+        self.execute("ROLLBACK; BEGIN");
     }
 
     pub fn back_up(&self) {
@@ -102,6 +102,6 @@ impl SimulatedStore {
     }
 
     fn execute(&self, statement: &str) {
-        self.connection.lock().execute_batch(statement).expect("the savepoint exists");
+        self.connection.lock().execute_batch(statement).expect("a transaction is open");
     }
 }

@@ -179,6 +179,11 @@ async fn broken_connections(world: &Arc<World>, start: Timestamp) {
         assert!(result.is_ok() || !is_protected, "G9: broken connections stopped user {user}'s: {result:?}");
     });
     join_all(calls).await;
+    let is_called_down = world.judge.lock().landmarks().contains(&"ProviderDown");
+    assert!(
+        !is_called_down || like_an_outage >= 3,
+        "G9: a provider was called down for its connections' faults"
+    );
 }
 
 /// Each user asks in turn while the provider fails for all, and few must come to harm.
