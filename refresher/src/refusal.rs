@@ -24,7 +24,7 @@ pub enum Refusal {
     )]
     OutcomeUncertain,
     #[error(
-        "The provider keeps refusing this connection's refresh, with an error that no rule places. Have the user \
+        "The provider keeps refusing this connection's refresh, with an error that no rule matches. Have the user \
          authorize again, or have an admin allow another try with POST /v1/connections/{{name}}/resolve."
     )]
     RefreshRefused,

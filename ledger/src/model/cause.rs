@@ -18,7 +18,7 @@ words!(
         InvalidProof = "invalid_dpop_proof",
         UnauthorizedClient = "unauthorized_client",
         UnsupportedGrantType = "unsupported_grant_type",
-        /// An OAuth-style error that no rule places.
+        /// An OAuth-style error that no rule matches.
         Refused = "refused",
         DeadGrant = "dead_grant",
         Reused = "reused",

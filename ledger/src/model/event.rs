@@ -16,7 +16,7 @@ pub(crate) const SCHEMA: i64 = 2;
 /// An attempt is known by the version of its `Sent` event.
 pub type AttemptId = Version;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(tag = "type")]
 pub enum Event {
     /// A caller brought an authorization, or a user consented: the first, or one that replaces all before it.
@@ -290,54 +290,7 @@ pub enum Event {
 
 impl Event {
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Connected { .. } => "Connected",
-            Self::Identified { .. } => "Identified",
-            Self::GrantReplaced => "GrantReplaced",
-            Self::Amended { .. } => "Amended",
-            Self::Activated { .. } => "Activated",
-            Self::Requested { .. } => "Requested",
-            Self::Sent { .. } => "Sent",
-            Self::Succeeded { .. } => "Succeeded",
-            Self::Failed { .. } => "Failed",
-            Self::Uncertain { .. } => "Uncertain",
-            Self::LateAnswer { .. } => "LateAnswer",
-            Self::SpareTaken { .. } => "SpareTaken",
-            Self::Introspected { .. } => "Introspected",
-            Self::ResendAllowed { .. } => "ResendAllowed",
-            Self::Doubted { .. } => "Doubted",
-            Self::Delivered { .. } => "Delivered",
-            Self::LateDelivery { .. } => "LateDelivery",
-            Self::DeliveriesLost { .. } => "DeliveriesLost",
-            Self::HandedOver { .. } => "HandedOver",
-            Self::ReplayDetected { .. } => "ReplayDetected",
-            Self::Revoked { .. } => "Revoked",
-            Self::Discarded => "Discarded",
-            Self::Postponed { .. } => "Postponed",
-            Self::Reassessed => "Reassessed",
-            Self::Implicated => "Implicated",
-            Self::RevocationDeferred { .. } => "RevocationDeferred",
-            Self::RevocationSent { .. } => "RevocationSent",
-            Self::ProviderRevocation { .. } => "ProviderRevocation",
-            Self::ExpiryNeared { .. } => "ExpiryNeared",
-            Self::Erased { .. } => "Erased",
-            Self::ProviderDown { .. } => "ProviderDown",
-            Self::ProviderUp { .. } => "ProviderUp",
-            Self::ProviderSuspected { .. } => "ProviderSuspected",
-            Self::ProviderReconfigured { .. } => "ProviderReconfigured",
-            Self::IncidentAcknowledged { .. } => "IncidentAcknowledged",
-            Self::IncidentResolved { .. } => "IncidentResolved",
-            Self::KeyCreated { .. } => "KeyCreated",
-            Self::KeyRemoved { .. } => "KeyRemoved",
-            Self::Padding { .. } => "Padding",
-            Self::RewindDetected { .. } => "RewindDetected",
-            Self::RewindRecovered { .. } => "RewindRecovered",
-            Self::CopyBegun { .. } => "CopyBegun",
-            Self::Copied => "Copied",
-            Self::CopyCompleted => "CopyCompleted",
-            Self::Rekeyed { .. } => "Rekeyed",
-            Self::Checkpointed { .. } => "Checkpointed",
-        }
+        self.into()
     }
 
     /// The tokens that reached us with this event.

@@ -180,7 +180,7 @@ impl Finding {
             KeepsRefusing => (
                 RefreshRefused,
                 Medium,
-                "The provider keeps refusing this connection's refresh, with an error that no rule places. Have the \
+                "The provider keeps refusing this connection's refresh, with an error that no rule matches. Have the \
                  user authorize again, or allow another try with `token-ledger connections resolve`. A rule in the \
                  provider's `errors` says what such a reply means.",
             ),

@@ -206,7 +206,7 @@ fn fault(cause: Cause) -> &'static str {
     match cause {
         Cause::Unreachable => "the provider could not be reached",
         Cause::Blocked => "a page stood in the provider's place, for requests with no token too",
-        Cause::Refused => "the provider refused with an error that no rule places",
+        Cause::Refused => "the provider refused with an error that no rule matches",
         Cause::ErrorPage => "an error page came in place of the reply",
         Cause::Skipped => "the token was never sent",
         Cause::RateLimited => "the provider's rate limit was reached",

@@ -82,7 +82,7 @@ impl Situation<'_> {
         }
     }
 
-    /// The provider keeps refusing the token for a reason that no rule places.
+    /// The provider keeps refusing the token for a reason that no rule matches.
     pub(super) fn has_run_out_of_tries(&self) -> bool {
         self.connection.refusals >= MAX_SENDS
     }

@@ -38,7 +38,7 @@ pub struct Connection {
     pub unproven: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backoff: Option<Backoff>,
-    /// Refusals that no rule places, since a refresh last worked.
+    /// Refusals that no rule matches, since a refresh last worked.
     #[serde(skip_serializing_if = "is_zero")]
     pub refusals: u32,
     /// When the provider called the grant dead, if that verdict is provisional.
