@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ledger::{Account, Details, Extra, Fingerprint, Scopes, Timestamp, Token};
 use serde::{Deserialize, Serialize};
 
-use super::Terms;
+use super::terms::Terms;
 use crate::Issued;
 
 /// `T` is a token; or its fingerprint, while the grant is sealed in its link.

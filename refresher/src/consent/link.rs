@@ -3,47 +3,15 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use ledger::{
-    Account, Actor, ConnectionId, Details, Fingerprint, Labels, Name, Owner, ProviderName, Tenant, Timestamp,
-    Token, words,
-};
+use ledger::{Account, ConnectionId, Fingerprint, ProviderName, Tenant, Timestamp, Token, words};
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
-use url::Url;
 
-use super::{ConsentFailure, Granted};
+use super::{failure::ConsentFailure, granted::Granted, terms::Terms};
 
 /// The fingerprint of the secret in a link's URL. It is no use for opening the link.
 pub type LinkId = Fingerprint;
-
-/// What the application asked for.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub name: Name,
-    pub provider: ProviderName,
-    pub scopes: Vec<String>,
-    pub owner: Option<Owner>,
-    pub params: BTreeMap<String, String>,
-    pub authorize_params: BTreeMap<String, String>,
-    pub redirect_uri: Url,
-    pub return_url: Option<Url>,
-    pub expires_at: Timestamp,
-    pub by: Actor,
-    #[serde(default)]
-    pub allow_account_change: bool,
-    #[serde(default)]
-    pub labels: Option<Labels>,
-    /// No connection had the name when the link was made.
-    #[serde(default)]
-    pub is_for_new_name: bool,
-}
-
-impl Terms {
-    pub(crate) fn details(&self) -> Details {
-        Details { params: self.params.clone(), ..Details::default() }
-    }
-}
 
 words!(LinkStatus {
     Open = "open",
@@ -85,18 +53,17 @@ pub struct Link {
 
 impl Link {
     pub(crate) fn new(id: LinkId, tenant: Tenant, terms: Terms) -> Self {
-        let (connection, failure, findings, grants, is_busy, used_by) = Default::default();
         Self {
             id,
             tenant,
             terms,
-            connection,
-            failure,
-            findings,
-            grants,
-            is_busy,
+            connection: None,
+            failure: None,
+            findings: None,
+            grants: Vec::new(),
+            is_busy: false,
             seed: Token::random(),
-            used_by,
+            used_by: None,
         }
     }
 
@@ -220,7 +187,7 @@ pub struct Callback {
 }
 
 impl Callback {
-    /// Nothing if a field is repeated, which RFC 6749 section 3.1 forbids.
+    /// Fails if a field is repeated, which RFC 6749 section 3.1 forbids.
     pub fn parse(provider: ProviderName, query: &str) -> Option<Self> {
         let mut fields = BTreeMap::new();
         let mut pairs = form_urlencoded::parse(query.as_bytes()).into_owned();

@@ -11,9 +11,11 @@ mod failure;
 mod granted;
 mod link;
 pub(crate) mod store;
+mod terms;
 
 pub(crate) use self::granted::Granted;
 pub use self::{
     failure::ConsentFailure,
-    link::{Browser, Callback, Findings, Link, LinkId, LinkStatus, Terms},
+    link::{Browser, Callback, Findings, Link, LinkId, LinkStatus},
+    terms::Terms,
 };

@@ -5,7 +5,12 @@ use std::time::Duration;
 use ledger::{Database, Ledger, Name, Row, Secrets, Sql, StoreError, Tenant, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{ConsentFailure, Findings, Link, LinkId, Terms, granted::Sealed};
+use super::{
+    failure::ConsentFailure,
+    granted::Sealed,
+    link::{Findings, Link, LinkId},
+    terms::Terms,
+};
 
 /// For the application to read what came of a link, and for a user who comes back late to be sent on.
 const KEPT_FOR: Duration = Duration::from_mins(10);
@@ -48,15 +53,15 @@ impl Links<'_> {
 
     /// Marks the link as used. True for one caller only, on whichever node.
     pub async fn take(&self, link: &Link, settle_by: Timestamp) -> Result<bool, StoreError> {
-        self.occupy(link, settle_by, "used_by IS NULL").await
+        self.claim(link, settle_by, "used_by IS NULL").await
     }
 
     /// Begins to store or destroy the grants that wait in it. True for one caller only, on whichever node.
     pub async fn take_unconfirmed(&self, link: &Link, settle_by: Timestamp) -> Result<bool, StoreError> {
-        self.occupy(link, settle_by, "settle_by_ms IS NULL AND connection IS NULL AND failure IS NULL").await
+        self.claim(link, settle_by, "settle_by_ms IS NULL AND connection IS NULL AND failure IS NULL").await
     }
 
-    async fn occupy(
+    async fn claim(
         &self,
         link: &Link,
         settle_by: Timestamp,

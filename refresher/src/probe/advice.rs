@@ -6,7 +6,7 @@ use super::findings::{Findings, OldAccessToken};
 use crate::{Contract, Reuse};
 
 /// For a provider that counts in whole seconds.
-const LEAST_MARGIN: Duration = Duration::from_secs(1);
+const MIN_MARGIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Advice {
@@ -42,13 +42,13 @@ impl Findings {
     /// The keys of `present` that promise more than the advice does.
     pub fn review(&self, present: &Contract) -> Vec<(&'static str, Support)> {
         let advice = self.advice();
-        let is_reuse_bolder = present.reuse != advice.reuse && present.reuse != Reuse::Revokes;
+        let is_reuse_riskier = present.reuse != advice.reuse && present.reuse != Reuse::Revokes;
         let is_reuse_wrong = match present.reuse {
             Reuse::Harmless => self.shows_harm(),
             _ => self.reuse == Some(Reuse::Revokes),
         };
         let keys = [
-            ("reuse", is_reuse_bolder, is_reuse_wrong),
+            ("reuse", is_reuse_riskier, is_reuse_wrong),
             (
                 "grace",
                 present.grace > advice.grace,
@@ -66,13 +66,13 @@ impl Findings {
             ),
         ];
         let support = |is_wrong| if is_wrong { Support::Contradicted } else { Support::Unconfirmed };
-        let bolder = keys.into_iter().filter(|(_, is_bolder, _)| *is_bolder);
-        bolder.map(|(key, _, is_wrong)| (key, support(is_wrong))).collect()
+        let riskier = keys.into_iter().filter(|(_, is_riskier, _)| *is_riskier);
+        riskier.map(|(key, _, is_wrong)| (key, support(is_wrong))).collect()
     }
 
     fn grace(&self) -> Option<Duration> {
         let seen = self.accepted_resends?.after;
-        let grace = Duration::from_secs(seen.saturating_sub(LEAST_MARGIN.max(seen / 5)).as_secs());
+        let grace = Duration::from_secs(seen.saturating_sub(MIN_MARGIN.max(seen / 5)).as_secs());
         // A window shortens every attempt's lease, of which connecting gets half.
         let lease = Contract { grace: Some(grace), ..Contract::default() }.lease();
         (lease / 2 > self.quickest_answer).then_some(grace)

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{Answer, Issued, RevocationAnswer, Socket, provider::Provider};
 
+/// Some providers call a spent token by these names.
+const MAY_MEAN_SPENT: [Cause; 3] = [Cause::InvalidRequest, Cause::UnauthorizedClient, Cause::Refused];
+
 /// How to see whether an access token works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +56,7 @@ impl<'a> Sender<'a> {
         }
     }
 
-    /// `announce` hears of each exchange, and of the wait before it. If this is cancelled, the trial keeps all
+    /// `announce` is called with each exchange, and the wait before it. If this is cancelled, the trial keeps all
     /// that was observed.
     pub async fn run(&mut self, trial: &mut Trial, announce: impl Fn(Step, Duration)) {
         while let Some(step) = trial.next_step() {
@@ -100,11 +103,9 @@ impl<'a> Sender<'a> {
             Answer::Tokens(issued) => (self.keep(&issued), issued.expires_in),
             Answer::Dead { reused: true } => (Outcome::Rejected(Cause::Reused), None),
             Answer::Dead { reused: false } | Answer::Suspect => (Outcome::Rejected(Cause::DeadGrant), None),
-            // Some providers call a spent token by these names.
-            Answer::Refused {
-                cause: cause @ (Cause::InvalidRequest | Cause::UnauthorizedClient | Cause::Refused),
-                ..
-            } => (Outcome::Rejected(cause), None),
+            Answer::Refused { cause, .. } if MAY_MEAN_SPENT.contains(&cause) => {
+                (Outcome::Rejected(cause), None)
+            }
             Answer::Refused { cause, .. } | Answer::Unknown { cause, .. } => (Outcome::Unclear(cause), None),
         };
         Exchange { outcome, sent_at, answered_at, expires_in }

@@ -10,8 +10,8 @@ pub type Params = BTreeMap<String, String>;
 pub const REGION: &str = "region";
 const LABEL_RULE: &str = "one DNS label: 1 to 63 ASCII letters, digits or inner hyphens";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
+pub enum Endpoint {
     Token,
     Revocation,
     Introspection,
@@ -20,15 +20,7 @@ pub enum Role {
     Authorization,
 }
 
-impl Role {
-    pub const ALL: [Self; 6] = [
-        Self::Token,
-        Self::Revocation,
-        Self::Introspection,
-        Self::AccessCheck,
-        Self::Account,
-        Self::Authorization,
-    ];
+impl Endpoint {
     /// The endpoints that we send tokens to.
     pub const WITH_TOKENS: [Self; 5] =
         [Self::Token, Self::Revocation, Self::Introspection, Self::AccessCheck, Self::Account];
@@ -43,29 +35,6 @@ impl Role {
             Self::Authorization => "authorize_url",
         }
     }
-
-    /// Its name in a server's metadata (RFC 8414), if it may be discovered.
-    pub fn metadata(self) -> Option<&'static str> {
-        match self {
-            Self::Token => Some("token_endpoint"),
-            Self::Revocation => Some("revocation_endpoint"),
-            Self::Authorization => Some("authorization_endpoint"),
-            // Their answers permit a resend, so only a person may choose to trust them.
-            Self::Introspection | Self::AccessCheck => None,
-            // The ID token of a server with metadata already names the account.
-            Self::Account => None,
-        }
-    }
-}
-
-#[derive(Default)]
-pub enum Endpoint {
-    At(Box<Address>),
-    /// Left to discovery, if there is an issuer.
-    #[default]
-    Unset,
-    /// Not used, even if discovery finds it.
-    Off,
 }
 
 /// A URL that may have `{shop}`-style parts. However those are filled, it stays inside one domain.
@@ -74,8 +43,9 @@ pub struct Address {
     /// The provider-wide value of each part that has one.
     defaults: Params,
     /// The URL itself if it has no parts. Otherwise an example, with the same scheme and domain as any other.
-    example: Url,
-    has_parts_in_host: bool,
+    pub example: Url,
+    /// A connection's params can choose the host.
+    pub host_varies: bool,
     /// The same endpoint on the provider's other servers.
     regions: BTreeMap<String, Address>,
 }
@@ -84,18 +54,18 @@ impl Address {
     pub fn parse(template: &str, defaults: &Params) -> Result<Self, String> {
         let example = checked_url(&substitute(template, |_| Ok("part"))?)?;
         let other = checked_url(&substitute(template, |_| Ok("other"))?)?;
-        let has_parts_in_host = example.host() != other.host();
-        if has_parts_in_host && !share_a_domain(&example, &other) {
+        let host_varies = example.host() != other.host();
+        if host_varies && !share_a_domain(&example, &other) {
             return Err("a {part} in the host must be followed by a fixed domain, as in \
                         `{shop}.example.com`; otherwise a connection could send the client's secret anywhere"
                 .into());
         }
         let (template, defaults) = (template.into(), defaults.clone());
-        Ok(Self { template, defaults, example, has_parts_in_host, regions: BTreeMap::new() })
+        Ok(Self { template, defaults, example, host_varies, regions: BTreeMap::new() })
     }
 
     pub fn with_regions(self, regions: BTreeMap<String, Self>) -> Self {
-        Self { has_parts_in_host: self.has_parts_in_host || !regions.is_empty(), regions, ..self }
+        Self { host_varies: self.host_varies || !regions.is_empty(), regions, ..self }
     }
 
     pub fn fill(&self, params: &Params) -> Result<Url, String> {
@@ -120,21 +90,11 @@ impl Address {
             })?;
         Url::parse(&filled).map_err(|_| "`params` do not make a valid URL".into())
     }
-
-    pub fn has_parts_in_host(&self) -> bool {
-        self.has_parts_in_host
-    }
-
-    pub fn example(&self) -> &Url {
-        &self.example
-    }
 }
 
 pub fn check_params(params: &Params) -> Result<(), String> {
-    if params.values().all(|value| is_dns_label(value)) {
-        return Ok(());
-    }
-    Err(format!("a value is malformed: each must be {LABEL_RULE}"))
+    let is_valid = params.values().all(|value| is_dns_label(value));
+    is_valid.then_some(()).ok_or_else(|| format!("a value is malformed: each must be {LABEL_RULE}"))
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -184,7 +144,7 @@ fn share_a_domain(one: &Url, other: &Url) -> bool {
     last_two_labels(one).is_some_and(|labels| Some(labels) == last_two_labels(other))
 }
 
-fn is_dns_label(text: &str) -> bool {
+pub fn is_dns_label(text: &str) -> bool {
     (1..=63).contains(&text.len())
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
         && !text.starts_with('-')

@@ -1,10 +1,13 @@
 //! Exchanging an authorization code (RFC 6749 section 4.1.3), and learning whose grant it gave.
 
+use std::iter;
+
+use futures_util::{TryFutureExt, future::try_join_all};
 use ledger::{Account, Cause, Details, Token};
 
 use super::{
-    Grant, Provider,
-    address::{Params, REGION, Role},
+    address::{Endpoint, Params, REGION},
+    client::{Grant, Provider},
     jwt, reply, request,
 };
 use crate::{
@@ -39,21 +42,15 @@ impl Provider {
             (Answer::Tokens(issued), Some(reply)) => (issued, reply),
             (answer, _) => return Err(answer.cause().unwrap_or(Cause::Internal)),
         };
-        let secret = self.settings.credentials.secret();
-        let mut user = self.settings.dialect.read_user_grant(&reply, code, secret, jwt::now());
+        let mut user = self.settings.dialect.read_user_grant(&reply, code, jwt::now());
 
         let reported = || callback.get("scope").filter(|scopes| !code.is_in(scopes)).map(reply::scopes_in);
         issued.scopes = issued.scopes.or_else(reported);
         for (name, value) in self.callback_extra(callback).filter(|(_, value)| !code.is_in(value)) {
             issued.extra.entry(name).or_insert(value.into());
         }
-        let (of_issued, of_user) = tokio::join!(self.learn_account(&mut issued, &details), async {
-            match &mut user {
-                Some(user) => self.learn_account(user, &details).await,
-                None => Ok(()),
-            }
-        });
-        of_issued.and(of_user)?;
+        let grants = iter::once(&mut issued).chain(&mut user);
+        try_join_all(grants.map(|issued| self.learn_account(issued, &details))).await?;
         Ok(Exchanged { issued, user, params: details.params })
     }
 
@@ -80,7 +77,7 @@ impl Provider {
         let field = self.settings.consent.callback_region.as_ref();
         if let Some(server) = field.and_then(|field| callback.get(field)) {
             let Some(region) = self.settings.endpoints.region_at(server) else {
-                tracing::warn!(provider = %self.name, "a callback names a server that is not in `regions`");
+                tracing::warn!(provider = %self.name(), "a callback names a server that is not in `regions`");
                 return Err(Cause::InvalidRequest);
             };
             params.insert(REGION.into(), region.into());
@@ -90,23 +87,20 @@ impl Provider {
 
     /// The fields of a callback that are on the provider's list.
     fn callback_extra<'a>(&'a self, callback: &'a Callback) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let is_fit =
+        let is_valid =
             |value: &&str| value.len() <= MAX_CALLBACK_EXTRA_BYTES && !value.contains(char::is_control);
         let names = self.settings.consent.callback_extra.iter();
-        names.filter_map(move |name| Some((name.as_str(), callback.get(name).filter(is_fit)?)))
+        names.filter_map(move |name| Some((name.as_str(), callback.get(name).filter(is_valid)?)))
     }
 
     /// Asks `account_url`, if there is one. A token that is bound with DPoP would not pass there as a bearer's.
     async fn learn_account(&self, issued: &mut Issued, details: &Details) -> Result<(), Cause> {
-        if self.address(Role::Account).is_none() || issued.bound {
+        if self.address(Endpoint::Account).is_none() || issued.bound {
             return Ok(());
         }
-        let account = match self.look_up(issued, details).await {
-            Ok(account) => Ok(account),
-            Err(_) => self.look_up(issued, details).await,
-        };
+        let account = self.look_up(issued, details).or_else(|_| self.look_up(issued, details)).await;
         if let Err(cause) = account {
-            tracing::warn!(provider = %self.name, %cause, "`account_url` named no account");
+            tracing::warn!(provider = %self.name(), %cause, "`account_url` named no account");
         }
         issued.account = Some(account?);
         Ok(())
@@ -114,7 +108,7 @@ impl Provider {
 
     async fn look_up(&self, issued: &Issued, details: &Details) -> Result<Account, Cause> {
         let access_token = issued.access_token.as_ref().ok_or(Cause::Unreadable)?;
-        let request = request::bearer_get(self.url(Role::Account, details)?, access_token.expose());
+        let request = request::bearer_get(self.url(Endpoint::Account, details)?, access_token.expose());
         let timeout = self.settings.contract.timeout / 2;
         let reply = self.http.send(request.ok_or(Cause::Unreadable)?, Socket::Fresh, timeout).await?;
         let secrets = [Some(access_token), issued.refresh_token.as_ref(), self.settings.credentials.secret()];

@@ -19,10 +19,12 @@ const CHUNK_BYTES: usize = 16 << 10;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 enum Coding {
     Gzip,
     Deflate,
+    #[strum(serialize = "br")]
     Brotli,
     Zstd,
 }
@@ -60,7 +62,7 @@ fn labels(headers: &HeaderMap) -> Vec<Coding> {
     values
         .filter_map(|value| value.to_str().ok())
         .flat_map(|list| list.split(','))
-        .filter_map(Coding::named)
+        .filter_map(|label| label.trim().to_ascii_lowercase().trim_start_matches("x-").parse().ok())
         .collect()
 }
 
@@ -72,16 +74,6 @@ fn is_text(body: &[u8]) -> bool {
 }
 
 impl Coding {
-    fn named(label: &str) -> Option<Self> {
-        match label.trim().to_ascii_lowercase().trim_start_matches("x-") {
-            "gzip" => Some(Self::Gzip),
-            "deflate" => Some(Self::Deflate),
-            "br" => Some(Self::Brotli),
-            "zstd" => Some(Self::Zstd),
-            _ => None,
-        }
-    }
-
     fn by_signature(data: &[u8]) -> Option<Self> {
         if data.starts_with(GZIP_MAGIC) {
             Some(Self::Gzip)

@@ -5,17 +5,16 @@ use ring::digest::{SHA256, digest};
 use url::Url;
 
 use super::{
-    Provider,
-    address::{Params, Role},
-    discovery::Discovery,
+    address::{Endpoint, Params},
+    client::Provider,
     dpop,
     jwt::base64url,
-    request::check_authorize_params,
+    request::{AUTHORIZE_FIELDS, check_reserved},
 };
 use crate::consent::Terms;
 
 impl Provider {
-    /// These, or the defaults if there are none; and those without which no refresh token would come.
+    /// The wanted scopes, or the defaults if none are, plus those that a refresh token requires.
     pub(crate) fn scopes_to_ask(&self, wanted: Vec<String>) -> Vec<String> {
         let consent = &self.settings.consent;
         let mut scopes = if wanted.is_empty() { consent.scopes.clone() } else { wanted };
@@ -38,13 +37,13 @@ impl Provider {
     /// The provider must be [ready](Self::ready). The error is for the caller who asked for the link.
     pub(crate) fn consent_url(&self, terms: &Terms, state: &str, verifier: &Token) -> Result<Url, String> {
         let consent = &self.settings.consent;
-        let address = self.address(Role::Authorization).ok_or_else(|| {
+        let address = self.address(Endpoint::Authorization).ok_or_else(|| {
             format!(
                 "provider: set `authorize_url` or `issuer` in [providers.{}], to ask for consent",
-                self.name
+                self.name()
             )
         })?;
-        check_authorize_params(&terms.authorize_params)
+        check_reserved(&terms.authorize_params, AUTHORIZE_FIELDS)
             .map_err(|rule| format!("authorize_params: {rule}"))?;
         let mut url = address.fill(&terms.params)?;
         let ours = [
@@ -71,16 +70,16 @@ impl Provider {
 
     /// Whether an authorization response with this `iss` may be from this provider.
     pub(crate) fn is_issuer(&self, iss: Option<&str>, terms: &Terms) -> bool {
-        let metadata = self.discovery.as_ref().and_then(Discovery::found);
-        match (&self.settings.consent.response_issuer, metadata, iss) {
+        match (&self.settings.consent.response_issuer, self.metadata(), iss) {
             (Some(issuer), _, iss) => iss == Some(issuer),
             (None, Some(metadata), Some(iss)) => iss == metadata.issuer,
             (None, Some(metadata), None) => !metadata.always_names_issuer,
             // With no issuer to compare, it must at least be the server that gets the user, or the code.
             (None, None, Some(iss)) => Url::parse(iss).is_ok_and(|issuer| {
-                let is_at =
-                    |role| self.url(role, &terms.details()).is_ok_and(|url| url.origin() == issuer.origin());
-                is_at(Role::Authorization) || is_at(Role::Token)
+                let is_at = |endpoint| {
+                    self.url(endpoint, &terms.details()).is_ok_and(|url| url.origin() == issuer.origin())
+                };
+                is_at(Endpoint::Authorization) || is_at(Endpoint::Token)
             }),
             (None, None, None) => true,
         }

@@ -1,31 +1,41 @@
 //! Finding a provider's endpoints from its issuer, by OpenID Connect Discovery or RFC 8414.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use ledger::{Cause, ProviderName};
+use parking_lot::Mutex;
 use reqwest::{Method, Request};
 use serde_json::{Map, Value};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{sync::OnceCell, time::Instant};
 use url::Url;
 
 use super::{
-    address::{Address, Params, Role, is_loopback},
+    address::{Address, Endpoint, Params, is_loopback},
     http::Http,
 };
 use crate::Socket;
 
 const MAX_WAIT: Duration = Duration::from_secs(10);
-const FAILURE_STANDS_FOR: Duration = Duration::from_secs(1);
+const FAILURE_CACHED_FOR: Duration = Duration::from_secs(1);
+/// The endpoints that may be discovered, with their names in the metadata (RFC 8414).
+///
+/// Introspection and access checks permit a resend, so only a person may choose to trust them. An account needs no
+/// lookup, since the ID token of a server with metadata names it.
+const DISCOVERABLE: [(Endpoint, &str); 3] = [
+    (Endpoint::Token, "token_endpoint"),
+    (Endpoint::Revocation, "revocation_endpoint"),
+    (Endpoint::Authorization, "authorization_endpoint"),
+];
 
 pub struct Discovery {
     issuer: Url,
-    found: OnceLock<Metadata>,
-    /// Held while asking, so that all who wait share one request.
+    found: OnceCell<Metadata>,
+    /// Those who waited for a request that failed get its failure, and send none of their own.
     last_failure: Mutex<Option<(Instant, Cause)>>,
 }
 
 pub struct Metadata {
-    addresses: [Option<Address>; Role::ALL.len()],
+    pub addresses: BTreeMap<Endpoint, Address>,
     /// Exactly as the server spells it.
     pub issuer: String,
     /// Its authorization responses have an `iss` (RFC 9207).
@@ -50,7 +60,7 @@ enum Failure {
 
 impl Discovery {
     pub fn new(issuer: Url) -> Self {
-        Self { issuer, found: OnceLock::new(), last_failure: Mutex::default() }
+        Self { issuer, found: OnceCell::new(), last_failure: Mutex::default() }
     }
 
     pub fn found(&self) -> Option<&Metadata> {
@@ -63,37 +73,26 @@ impl Discovery {
         http: &dyn Http,
         timeout: Duration,
     ) -> Result<(), Cause> {
-        if self.found().is_some() {
-            return Ok(());
-        }
-        let mut last_failure = self.last_failure.lock().await;
-        if self.found().is_some() {
-            return Ok(());
-        }
-        if let Some((_, cause)) = last_failure.filter(|(at, _)| at.elapsed() < FAILURE_STANDS_FOR) {
-            return Err(cause);
-        }
-        match self.fetch(http, Instant::now() + timeout.min(MAX_WAIT)).await {
-            Ok(metadata) => {
-                self.found.get_or_init(|| metadata);
-                Ok(())
+        let fetch = async || {
+            if let Some((_, cause)) =
+                self.last_failure.lock().filter(|(at, _)| at.elapsed() < FAILURE_CACHED_FOR)
+            {
+                return Err(cause);
             }
-            Err(failure) => {
+            self.fetch(http, Instant::now() + timeout.min(MAX_WAIT)).await.map_err(|failure| {
                 tracing::warn!(%provider, "discovery failed: {failure}");
-                *last_failure = Some((Instant::now(), failure.cause()));
-                Err(failure.cause())
-            }
-        }
+                *self.last_failure.lock() = Some((Instant::now(), failure.cause()));
+                failure.cause()
+            })
+        };
+        self.found.get_or_try_init(fetch).await.map(drop)
     }
 
     async fn fetch(&self, http: &dyn Http, deadline: Instant) -> Result<Metadata, Failure> {
         let mut failure = Failure::Missing;
         for url in well_known_urls(&self.issuer) {
-            let sent = http.send(
-                Request::new(Method::GET, url),
-                Socket::Pooled,
-                deadline.duration_since(Instant::now()),
-            );
+            let time_left = deadline.duration_since(Instant::now());
+            let sent = http.send(Request::new(Method::GET, url), Socket::Pooled, time_left);
             let reply = sent.await.map_err(|_| Failure::Unreachable)?;
             if reply.is_outage() || reply.cut_by.is_some() {
                 failure = Failure::Outage;
@@ -116,10 +115,6 @@ impl Failure {
 }
 
 impl Metadata {
-    pub fn get(&self, role: Role) -> Option<&Address> {
-        self.addresses[role as usize].as_ref()
-    }
-
     fn read(issuer: &Url, document: &Map<String, Value>) -> Result<Self, Failure> {
         let text = |name| document.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
         let named = text("issuer").and_then(|named| Url::parse(named).ok()).ok_or(Failure::Missing)?;
@@ -127,22 +122,20 @@ impl Metadata {
             return Err(Failure::OtherIssuer);
         }
         let mut metadata = Self {
-            addresses: Default::default(),
+            addresses: BTreeMap::new(),
             issuer: text("issuer").unwrap_or_default().to_owned(),
             always_names_issuer: document.get("authorization_response_iss_parameter_supported")
                 == Some(&Value::Bool(true)),
         };
-        for role in Role::ALL {
-            let Some(name) = role.metadata() else { continue };
+        for (endpoint, name) in DISCOVERABLE {
             let Some(url) = text(name) else { continue };
             // A remote server has no business pointing us at this machine.
             let address = Address::parse(url, &Params::new()).ok().filter(|address| {
-                !url.contains('{') && (is_loopback(issuer) || !is_loopback(address.example()))
+                !url.contains('{') && (is_loopback(issuer) || !is_loopback(&address.example))
             });
-            metadata.addresses[role as usize] = Some(address.ok_or(Failure::Unsafe(name))?);
+            metadata.addresses.insert(endpoint, address.ok_or(Failure::Unsafe(name))?);
         }
-        metadata.get(Role::Token).ok_or(Failure::Missing)?;
-        Ok(metadata)
+        metadata.addresses.contains_key(&Endpoint::Token).then_some(metadata).ok_or(Failure::Missing)
     }
 }
 

@@ -25,7 +25,7 @@ use crate::{Contract, Socket};
 
 /// A server that closes an idle connection as we write to it looks just like one that lost its reply.
 const MAX_IDLE: Duration = Duration::from_millis(250);
-const LAST_LOOK: Duration = Duration::from_millis(250);
+const FINAL_POLL: Duration = Duration::from_millis(250);
 /// Keep-alive probes stop a NAT from forgetting a connection while its reply is awaited.
 const KEEPALIVE_AFTER: Duration = Duration::from_secs(15);
 /// Linux allows 127 at most.
@@ -53,16 +53,11 @@ pub fn install_crypto() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().expect("one was just installed").clone()
 }
 
-/// The way to one provider. The simulation has one in memory.
+/// Sends requests to one provider. The simulation has an implementation in memory.
 pub trait Http: Send + Sync {
     /// Fails with [`Cause::Unreachable`] only if no byte of the request left. Once a reply has begun, it is
     /// returned as far as it came.
-    fn send(
-        &self,
-        request: Request,
-        socket: Socket,
-        patience: Duration,
-    ) -> BoxFuture<'_, Result<Reply, Cause>>;
+    fn send(&self, request: Request, socket: Socket, wait: Duration) -> BoxFuture<'_, Result<Reply, Cause>>;
 }
 
 pub struct Clients {
@@ -74,11 +69,36 @@ pub struct Clients {
 impl Http for Clients {
     fn send(
         &self,
-        request: Request,
+        mut request: Request,
         socket: Socket,
-        patience: Duration,
+        wait: Duration,
     ) -> BoxFuture<'_, Result<Reply, Cause>> {
-        Box::pin(self.execute(request, socket, patience))
+        Box::pin(async move {
+            let deadline = Instant::now() + wait;
+            let client = match socket {
+                Socket::Pooled => &self.pooled,
+                Socket::Fresh => {
+                    // The side that closes first keeps its port in TIME_WAIT. A server has only the one to keep.
+                    request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                    &self.fresh
+                }
+            };
+            // reqwest's errors print the URL, which can hold a connection's params, so they go no further.
+            let mut response = match receive(deadline, client.execute(request)).await {
+                Ok(Ok(response)) => response,
+                Ok(Err(error)) if error.is_connect() => return Err(Cause::Unreachable),
+                Ok(Err(_)) => return Err(Cause::ConnectionLost),
+                Err(_) => return Err(Cause::NoAnswer),
+            };
+            let mut body = Vec::new();
+            let read = receive(deadline, read_body(&mut response, &mut body)).await;
+            Ok(decompress(Reply {
+                status: response.status().as_u16(),
+                headers: std::mem::take(response.headers_mut()),
+                body,
+                cut_by: read.unwrap_or(Err(Cause::NoAnswer)).err(),
+            }))
+        })
     }
 }
 
@@ -106,38 +126,6 @@ impl Clients {
             fresh: build(client(settings).pool_max_idle_per_host(0))?,
         })
     }
-
-    async fn execute(
-        &self,
-        mut request: Request,
-        socket: Socket,
-        patience: Duration,
-    ) -> Result<Reply, Cause> {
-        let deadline = Instant::now() + patience;
-        let client = match socket {
-            Socket::Pooled => &self.pooled,
-            Socket::Fresh => {
-                // The side that closes first keeps its port in TIME_WAIT. A server has only the one to keep.
-                request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-                &self.fresh
-            }
-        };
-        // reqwest's errors print the URL, which can hold a connection's params, so they go no further.
-        let mut response = match listen(deadline, client.execute(request)).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) if error.is_connect() => return Err(Cause::Unreachable),
-            Ok(Err(_)) => return Err(Cause::ConnectionLost),
-            Err(_) => return Err(Cause::NoAnswer),
-        };
-        let mut body = Vec::new();
-        let read = listen(deadline, read_body(&mut response, &mut body)).await;
-        Ok(decompress(Reply {
-            status: response.status().as_u16(),
-            headers: std::mem::take(response.headers_mut()),
-            body,
-            cut_by: read.unwrap_or(Err(Cause::NoAnswer)).err(),
-        }))
-    }
 }
 
 fn client(settings: &Settings) -> ClientBuilder {
@@ -151,13 +139,13 @@ fn client(settings: &Settings) -> ClientBuilder {
         .user_agent(concat!("token-ledger/", env!("CARGO_PKG_VERSION")))
         .default_headers(HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]))
         .default_headers(settings.headers.clone());
-    let builder = outlast_listening(builder, &settings.contract);
+    let builder = with_keepalive(builder, &settings.contract);
     if settings.endpoints.called().any(is_loopback) { builder.no_proxy() } else { builder }
 }
 
 /// By reqwest's defaults, the kernel drops a connection after 30 s of silence, and a late answer with it.
-fn outlast_listening(builder: ClientBuilder, contract: &Contract) -> ClientBuilder {
-    let silence = contract.timeout.max(contract.lease() + contract.late_answer_wait) + MAX_IDLE + LAST_LOOK;
+fn with_keepalive(builder: ClientBuilder, contract: &Contract) -> ClientBuilder {
+    let silence = contract.timeout.max(contract.lease() + contract.late_answer_wait) + MAX_IDLE + FINAL_POLL;
     let interval = Duration::from_secs(silence.as_secs() / u64::from(KEEPALIVE_PROBES) + 1);
     // No longer than that: a closed socket keeps retransmitting, and could deliver a token after we gave up.
     #[cfg(any(target_os = "android", target_os = "fuchsia", target_os = "linux"))]
@@ -169,12 +157,12 @@ fn outlast_listening(builder: ClientBuilder, contract: &Contract) -> ClientBuild
 }
 
 /// A process that wakes from a long pause finds its deadline passed and the reply waiting in the socket, and the
-/// timer is the quicker of the two. So the reply always gets a last look.
-async fn listen<T>(deadline: Instant, reply: impl Future<Output = T>) -> Result<T, Elapsed> {
+/// timer is the quicker of the two. So the reply is always polled a little longer.
+async fn receive<T>(deadline: Instant, reply: impl Future<Output = T>) -> Result<T, Elapsed> {
     let mut reply = std::pin::pin!(reply);
     match timeout_at(deadline, &mut reply).await {
-        Err(_) => timeout(LAST_LOOK, reply).await,
-        heard => heard,
+        Err(_) => timeout(FINAL_POLL, reply).await,
+        received => received,
     }
 }
 

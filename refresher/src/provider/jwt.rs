@@ -1,63 +1,48 @@
 //! Signing JSON Web Tokens, for client assertions and DPoP proofs.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use biscuit::{
+    jwa::SignatureAlgorithm,
+    jws::{Compact, Header, RegisteredHeader, Secret},
+};
 use chrono::{DateTime, Utc};
 use ring::{
     rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, RSA_PKCS1_SHA256, RsaKeyPair},
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, RsaKeyPair},
 };
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use serde_json::Value;
 
-pub enum SigningKey {
-    Rsa(RsaKeyPair),
-    P256(EcdsaKeyPair),
-}
+#[derive(Clone)]
+pub struct SigningKey(SignatureAlgorithm, Secret);
 
 impl SigningKey {
     pub fn from_pem(pem: &str) -> Option<Self> {
-        match PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()? {
-            PrivateKeyDer::Pkcs1(der) => RsaKeyPair::from_der(der.secret_pkcs1_der()).ok().map(Self::Rsa),
-            PrivateKeyDer::Pkcs8(der) => {
-                let der = der.secret_pkcs8_der();
-                let p256 =
-                    EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, der, &SystemRandom::new());
-                p256.map(Self::P256).or_else(|_| RsaKeyPair::from_pkcs8(der).map(Self::Rsa)).ok()
-            }
-            // ring does not read RFC 5915, but on P-256 the scalar follows a 7-byte prefix and the point is last.
-            PrivateKeyDer::Sec1(der) => {
-                let der = der.secret_sec1_der();
-                Self::p256(der.get(7..39)?, der.last_chunk::<65>()?)
-            }
-            _ => None,
+        let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()?;
+        let der = key.secret_der();
+        if let Ok(pair) = RsaKeyPair::from_der(der).or_else(|_| RsaKeyPair::from_pkcs8(der)) {
+            return Some(Self(SignatureAlgorithm::RS256, Secret::RsaKeyPair(pair.into())));
         }
+        if let Ok(pair) = EcdsaKeyPair::from_pkcs8(&ES256, der, &SystemRandom::new()) {
+            return Some(Self(SignatureAlgorithm::ES256, Secret::EcdsaKeyPair(pair.into())));
+        }
+        // ring does not read RFC 5915, but on P-256 the scalar follows a 7-byte prefix and the point is last.
+        Self::p256(der.get(7..39)?, der.last_chunk::<65>()?)
     }
 
     /// `None` unless the uncompressed point belongs to the scalar.
     pub fn p256(scalar: &[u8], point: &[u8]) -> Option<Self> {
-        let algorithm = &ECDSA_P256_SHA256_FIXED_SIGNING;
-        let pair =
-            EcdsaKeyPair::from_private_key_and_public_key(algorithm, scalar, point, &SystemRandom::new());
-        pair.ok().map(Self::P256)
+        let pair = EcdsaKeyPair::from_private_key_and_public_key(&ES256, scalar, point, &SystemRandom::new());
+        Some(Self(SignatureAlgorithm::ES256, Secret::EcdsaKeyPair(pair.ok()?.into())))
     }
 
     /// The compact serialization, with `alg` added to the header. Fails only if the system has no randomness.
-    pub fn sign(&self, mut header: Value, claims: &Value) -> Option<String> {
-        header["alg"] = match self {
-            Self::Rsa(_) => "RS256".into(),
-            Self::P256(_) => "ES256".into(),
-        };
-        let message = format!("{}.{}", base64url(header.to_string()), base64url(claims.to_string()));
-        let random = SystemRandom::new();
-        let signature = match self {
-            Self::Rsa(key) => {
-                let mut signature = vec![0; key.public().modulus_len()];
-                key.sign(&RSA_PKCS1_SHA256, &random, message.as_bytes(), &mut signature).ok()?;
-                base64url(signature)
-            }
-            Self::P256(key) => base64url(key.sign(&random, message.as_bytes()).ok()?),
-        };
-        Some(format!("{message}.{signature}"))
+    pub fn sign(&self, header: Value, claims: &Value) -> Option<String> {
+        let Self(algorithm, secret) = self;
+        let registered = RegisteredHeader { algorithm: *algorithm, media_type: None, ..Default::default() };
+        let jwt =
+            Compact::new_decoded(Header { registered, private: header }, claims.to_string().into_bytes());
+        Some(jwt.encode(secret).ok()?.encoded().ok()?.encode())
     }
 }
 

@@ -7,9 +7,9 @@ use reqwest::{
 };
 use url::Url;
 
-use super::{address::Params, credentials::ClientProof};
+use super::{address::Params, credentials::ClientAuth};
 
-const PROTOCOL_FIELDS: [&str; 6] = [
+pub const TOKEN_FIELDS: &[&str] = &[
     "grant_type",
     "refresh_token",
     "client_id",
@@ -17,8 +17,9 @@ const PROTOCOL_FIELDS: [&str; 6] = [
     "client_assertion",
     "client_assertion_type",
 ];
-const CODE_FIELDS: [&str; 3] = ["code", "code_verifier", "redirect_uri"];
-const AUTHORIZE_FIELDS: [&str; 10] = [
+/// What a code is sent with, besides the [`TOKEN_FIELDS`].
+pub const CODE_FIELDS: &[&str] = &["code", "code_verifier", "redirect_uri"];
+pub const AUTHORIZE_FIELDS: &[&str] = &[
     "response_type",
     "response_mode",
     "client_id",
@@ -42,21 +43,9 @@ impl Encoding {
     pub const NAMES: [(&str, Self); 2] = [("form", Self::Form), ("json", Self::Json)];
 }
 
-pub fn check_refresh_params(params: &Params) -> Result<(), String> {
-    check_params(params, &PROTOCOL_FIELDS)
-}
-
-pub fn check_code_params(params: &Params) -> Result<(), String> {
-    check_params(params, &[&PROTOCOL_FIELDS[..], &CODE_FIELDS].concat())
-}
-
-pub fn check_authorize_params(params: &Params) -> Result<(), String> {
-    check_params(params, &AUTHORIZE_FIELDS)
-}
-
-fn check_params(params: &Params, ours: &[&str]) -> Result<(), String> {
+pub fn check_reserved(params: &Params, reserved: &[&str]) -> Result<(), String> {
     let is_given = |field: &&str| params.keys().any(|name| name.trim().eq_ignore_ascii_case(field));
-    match ours.iter().copied().find(is_given) {
+    match reserved.iter().copied().find(is_given) {
         Some(field) => Err(format!("remove `{field}`, which is part of the protocol")),
         None if params.contains_key("") => Err("a parameter has no name".into()),
         None => Ok(()),
@@ -74,8 +63,8 @@ pub fn refresh_fields<'a>(
     [("grant_type", "refresh_token"), ("refresh_token", token.expose())].into_iter().chain(params).collect()
 }
 
-pub fn post(url: Url, encoding: Encoding, fields: Vec<(&str, &str)>, client: &ClientProof<'_>) -> Request {
-    let fields = fields.into_iter().chain(client.fields());
+pub fn post(url: Url, encoding: Encoding, fields: Vec<(&str, &str)>, client: ClientAuth) -> Request {
+    let fields = fields.into_iter().chain(client.fields.iter().map(|(name, value)| (*name, value.as_str())));
     let (content_type, body) = match encoding {
         Encoding::Form => (
             "application/x-www-form-urlencoded",
@@ -87,7 +76,7 @@ pub fn post(url: Url, encoding: Encoding, fields: Vec<(&str, &str)>, client: &Cl
     request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     // hyper leaves it out when the body is empty, which some servers answer with a 411 of their own.
     request.headers_mut().insert(CONTENT_LENGTH, body.len().into());
-    request.headers_mut().extend(client.authorization().map(|value| (AUTHORIZATION, value.clone())));
+    request.headers_mut().extend(client.authorization.map(|value| (AUTHORIZATION, value)));
     *request.body_mut() = Some(body.into());
     request
 }

@@ -1,12 +1,12 @@
 //! Taking typed values from a TOML table, with errors that say the fix.
 //!
-//! serde would do this, but its errors quote the offending value, which may be a misplaced secret.
+//! serde's errors quote the offending value, which may be a misplaced secret, so it is not used here.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, time::Duration};
 
 use toml::{Table, Value};
 
-use super::recovery::in_words;
+use super::{address::Params, recovery::in_words, request::check_reserved};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{key}: {problem}")]
@@ -22,39 +22,52 @@ impl SettingError {
     }
 }
 
-/// A table whose keys are all known.
-pub struct Keys(Table);
+/// A table that is being read. A key is known if it is asked for, so ask for every key whatever the others hold.
+///
+/// Errors wait until [`finish`](Self::finish), so that a misspelt key is reported as that and not as missing.
+pub struct Keys {
+    pub table: Table,
+    pub known: Vec<String>,
+    first_error: Option<SettingError>,
+}
 
 impl Keys {
-    pub fn new(table: Table, known: &[&'static str]) -> Result<Self, SettingError> {
-        match table.keys().find(|key| !known.contains(&key.as_str())) {
-            Some(key) => {
-                let nearest = nearest(key, known.iter().copied());
-                Err(SettingError::new(key, format!("unknown key; did you mean `{nearest}`?")))
-            }
-            None => Ok(Self(table)),
-        }
+    pub fn new(table: Table) -> Self {
+        Self { table, known: Vec::new(), first_error: None }
     }
 
     /// `false` stands for no value, which is how a user removes a preset's.
     pub fn is_off(&self, key: &str) -> bool {
-        self.0.get(key) == Some(&Value::Boolean(false))
+        self.table.get(key) == Some(&Value::Boolean(false))
     }
 
-    pub fn value(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).filter(|_| !self.is_off(key))
+    /// Gives `None` if the key has no value, or an invalid one.
+    pub fn get<T>(&mut self, key: &str, read: impl FnOnce(&Value) -> Result<T, String>) -> Option<T> {
+        self.known.push(key.into());
+        let value = self.table.get(key).filter(|_| !self.is_off(key))?;
+        self.check(read(value).map_err(|problem| SettingError::new(key, problem)))
     }
 
-    pub fn get<T>(
-        &self,
-        key: &str,
-        read: impl FnOnce(&Value) -> Result<T, String>,
-    ) -> Result<Option<T>, SettingError> {
-        self.value(key).map(read).transpose().map_err(|problem| SettingError::new(key, problem))
+    /// Keeps an error for [`finish`](Self::finish).
+    pub fn check<T>(&mut self, result: Result<T, SettingError>) -> Option<T> {
+        result.map_err(|error| self.first_error.get_or_insert(error)).ok()
+    }
+
+    pub fn reject(&mut self, key: &str, problem: &str) {
+        self.first_error.get_or_insert(SettingError::new(key, problem));
+    }
+
+    /// Nothing that was read may be used unless this succeeds.
+    pub fn finish(self) -> Result<(), SettingError> {
+        if let Some(key) = self.table.keys().find(|key| !self.known.contains(key)) {
+            let nearest = nearest(key, self.known.iter().map(String::as_str));
+            return Err(SettingError::new(key, format!("unknown key; did you mean `{nearest}`?")));
+        }
+        self.first_error.map_or(Ok(()), Err)
     }
 }
 
-pub fn nearest(word: &str, known: impl Iterator<Item = &'static str>) -> &'static str {
+pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
     let likeness = |known| strsim::jaro_winkler(word, known);
     known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default()
 }
@@ -75,13 +88,21 @@ pub fn list<T>(read: impl Fn(&Value) -> Result<T, String>) -> impl Fn(&Value) ->
     }
 }
 
-pub fn text_table(value: &Value) -> Result<BTreeMap<String, String>, String> {
+pub fn text_table(value: &Value) -> Result<Params, String> {
     let table = value.as_table().ok_or(r#"expected a table, such as { name = "value" }"#)?;
     let entry = |(name, value): (&String, &Value)| match value.as_str() {
         Some(text) => Ok((name.clone(), text.to_owned())),
         None => Err(format!("put the value of `{name}` in quotes")),
     };
     table.iter().map(entry).collect()
+}
+
+/// Parameters to add to a request, none of which may replace one of the protocol's own fields.
+pub fn params_besides(reserved: &[&str]) -> impl Fn(&Value) -> Result<Params, String> {
+    move |value| {
+        let params = text_table(value)?;
+        check_reserved(&params, reserved).map(|()| params)
+    }
 }
 
 pub fn one_of<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&Value) -> Result<T, String> {

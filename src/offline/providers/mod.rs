@@ -42,12 +42,12 @@ impl Providers {
             let presets = presets().into_iter().map(|preset| {
                 json!({
                     "preset": preset.name,
-                    "title": preset.title,
-                    "needs": preset.needs,
+                    "title": preset.about.title,
+                    "needs": preset.about.needs,
                     "after_lost_reply": after_lost_reply(&preset.contract),
-                    "note": preset.note,
-                    "tested": preset.tested,
-                    "sources": preset.sources,
+                    "note": preset.about.note,
+                    "tested": preset.about.tested,
+                    "sources": preset.about.sources,
                 })
             });
             return self.output.list(&presets.collect::<Vec<_>>(), &["preset", "after_lost_reply"]);

@@ -4,9 +4,9 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use ledger::{Account, Cause, Token};
 
 use super::{
-    Reply,
     document::Document,
     json::{self, Node},
+    raw::Reply,
 };
 
 /// OpenID Connect's limit for `sub`.
@@ -37,7 +37,7 @@ impl AccountFields {
     pub(super) fn in_token_reply(
         &self,
         objects: &[&Node<'_>],
-        is_harmless: impl Fn(&str) -> bool,
+        is_safe_to_keep: impl Fn(&str) -> bool,
     ) -> Option<Account> {
         match &self.source {
             AccountSource::IdToken { client_id } => {
@@ -46,9 +46,9 @@ impl AccountFields {
                 let payload = payload(id_token)?;
                 let (claims, rest) = json::parse(&payload);
                 let is_ours = claims.at("aud").iter().any(|audience| audience.scalar() == Some(client_id));
-                self.read(&[&claims], is_harmless).filter(|_| is_ours && rest.is_some())
+                self.read(&[&claims], is_safe_to_keep).filter(|_| is_ours && rest.is_some())
             }
-            AccountSource::TokenReply => self.read(objects, is_harmless),
+            AccountSource::TokenReply => self.read(objects, is_safe_to_keep),
             AccountSource::Lookup => None,
         }
     }
@@ -60,17 +60,17 @@ impl AccountFields {
         if !reply.is_success() || document.reports_failure() {
             return Err(Cause::Refused);
         }
-        let is_harmless = |text: &str| !secrets.iter().any(|secret| secret.is_in(text));
-        self.read(&[&document.root], is_harmless).filter(|_| document.is_whole).ok_or(Cause::Unreadable)
+        let is_safe_to_keep = |text: &str| !secrets.iter().any(|secret| secret.is_in(text));
+        self.read(&[&document.root], is_safe_to_keep).filter(|_| document.is_whole).ok_or(Cause::Unreadable)
     }
 
-    fn read(&self, objects: &[&Node<'_>], is_harmless: impl Fn(&str) -> bool) -> Option<Account> {
-        let is_fit = |text: &String, max_bytes| {
-            text.len() <= max_bytes && !text.contains(is_unprintable) && is_harmless(text)
+    fn read(&self, objects: &[&Node<'_>], is_safe_to_keep: impl Fn(&str) -> bool) -> Option<Account> {
+        let is_valid = |text: &String, max_bytes| {
+            text.len() <= max_bytes && !text.contains(is_unprintable) && is_safe_to_keep(text)
         };
-        // An unfit id does not fall back to the next field, which may name something else.
-        let id = values(objects, &self.id).next().filter(|id| is_fit(id, MAX_ID_BYTES))?;
-        let label = values(objects, &self.label).find(|label| is_fit(label, MAX_LABEL_BYTES));
+        // An invalid id does not fall back to the next field, which may name something else.
+        let id = values(objects, &self.id).next().filter(|id| is_valid(id, MAX_ID_BYTES))?;
+        let label = values(objects, &self.label).find(|label| is_valid(label, MAX_LABEL_BYTES));
         Some(Account { id, label })
     }
 }

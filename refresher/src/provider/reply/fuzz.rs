@@ -1,8 +1,11 @@
-use reqwest::header::HeaderValue;
+use chrono::DateTime;
+use ledger::Cause;
+use reqwest::header::{DATE, HeaderMap, HeaderValue, RETRY_AFTER};
 use sandbox::fuzz;
 use serde_json::{Value, json};
 
-use super::*;
+use super::{raw::MAX_RETRY_AFTER, *};
+use crate::Answer;
 
 const SENT: &str = "Sent7Hq2Lw9Zx4Kc";
 const CLIENT_SECRET: &str = "Hush3Vb8Nm5Td1Rf";
@@ -18,8 +21,9 @@ const BODIES: [&str; 6] = [
 fn read(reply: &Reply) -> Answer {
     let account =
         AccountFields { id: vec!["home".into()], label: vec!["scope".into()], ..Default::default() };
-    let dialect = Dialect { extra: vec!["home".into()], account, ..Dialect::default() };
-    dialect.read(reply, &SENT.into(), Some(&CLIENT_SECRET.into()), DateTime::UNIX_EPOCH)
+    let client_secret = Some(CLIENT_SECRET.into());
+    let dialect = Dialect { extra: vec!["home".into()], account, client_secret, ..Dialect::default() };
+    dialect.read(reply, &SENT.into(), DateTime::UNIX_EPOCH)
 }
 
 fn reply(status: u16, body: &[u8]) -> Reply {

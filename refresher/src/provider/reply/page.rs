@@ -2,7 +2,7 @@
 
 use reqwest::header::CONTENT_TYPE;
 
-use super::Reply;
+use super::raw::Reply;
 
 /// The word after one that ends so names an error, and counts even if it is a number.
 const CODE_LABELS: [&str; 6] = ["code", "err", "errno", "error", "reason", "status"];
@@ -12,7 +12,7 @@ const ID_LABELS: [&str; 6] = ["-id", "_id", "requestid", "nonce", "reference", "
 pub fn is_same_page(one: &Reply, other: &Reply) -> bool {
     (one.cut_by.is_none() && other.cut_by.is_none())
         && (one.status, media_type(one)) == (other.status, media_type(other))
-        && lasting_words(&one.text()).eq(lasting_words(&other.text()))
+        && stable_words(&one.text()).eq(stable_words(&other.text()))
 }
 
 fn media_type(reply: &Reply) -> Option<String> {
@@ -20,7 +20,7 @@ fn media_type(reply: &Reply) -> Option<String> {
 }
 
 /// The words that are the same in every copy of a page.
-fn lasting_words(text: &str) -> impl Iterator<Item = &str> {
+fn stable_words(text: &str) -> impl Iterator<Item = &str> {
     // Ids, times and addresses stay in one piece.
     let pieces = text.split(|c: char| !c.is_alphanumeric() && !r"-_.:+/=\".contains(c));
     let words = pieces.map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));

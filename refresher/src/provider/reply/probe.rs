@@ -2,7 +2,10 @@
 
 use ledger::{Cause, Fault};
 
-use super::{Dialect, Meaning, Reply, document::Document, page::is_same_page};
+use super::{
+    dialect::Dialect, document::Document, page::is_same_page, raw::Reply, rule::first_match,
+    rule_table::STANDARD_RULES,
+};
 
 impl Dialect {
     /// Passes whatever a working token endpoint would say to an empty request from a client that it knows.
@@ -10,14 +13,10 @@ impl Dialect {
         let text = reply.text();
         let document = Document::parse(&text, reply.cut_by.is_some());
         // A provider's own rule may take an ordinary code for a server's error, to be safe with a token.
-        let is_failing =
-            Self::default().rule_for(reply, &document) == Some(Meaning::Unknown(Cause::ServerError));
-        match (self.rule_for(reply, &document), reply.cut_by) {
-            (Some(Meaning::Refused(cause)), _)
-                if cause == Cause::InvalidClient || cause.fault() == Fault::Endpoint =>
-            {
-                Err(cause)
-            }
+        let is_failing = first_match(&STANDARD_RULES, reply, &document) == Some(Cause::ServerError);
+        match (self.cause_by_rule(reply, &document), reply.cut_by) {
+            (Some(Cause::InvalidClient), _) => Err(Cause::InvalidClient),
+            (Some(cause), _) if cause.fault() == Fault::Endpoint && !cause.casts_doubt() => Err(cause),
             _ if reply.is_outage() || is_failing => Err(Cause::ServerError),
             (_, Some(cause)) => Err(cause),
             _ if !reply.is_success() && !reply.is_client_error() => Err(Cause::Unreadable),
@@ -27,26 +26,26 @@ impl Dialect {
     }
 
     /// What a 4xx that no rule matches means, given the reply, if any, to a request with no token just after it.
-    pub fn explain_page(&self, page: &Reply, control: Option<&Reply>) -> Meaning {
-        match control {
-            Some(control) if is_same_page(page, control) => match self.read_probe(control) {
-                Err(Cause::Blocked) => Meaning::Refused(Cause::Blocked),
+    pub fn explain_page(&self, page: &Reply, baseline: Option<&Reply>) -> Cause {
+        match baseline {
+            Some(baseline) if is_same_page(page, baseline) => match self.read_probe(baseline) {
+                Err(Cause::Blocked) => Cause::Blocked,
                 // A working endpoint may say this of every bad request, a spent token's too, so tries must end.
-                _ => Meaning::Refused(Cause::Refused),
+                _ => Cause::Refused,
             },
             // A firewall can put a page in place of a good reply, so the token may be spent.
-            Some(control) if self.is_ordinary(control, page.status) => Meaning::Unknown(Cause::ErrorPage),
-            _ => Meaning::Unknown(Cause::Unreadable),
+            Some(baseline) if self.is_ordinary(baseline, page.status) => Cause::ErrorPage,
+            _ => Cause::Unreadable,
         }
     }
 
     /// Whether a reply shows the endpoint at work. Another page with the status in question shows nothing.
-    fn is_ordinary(&self, control: &Reply, status_in_question: u16) -> bool {
-        let text = control.text();
-        let document = Document::parse(&text, control.cut_by.is_some());
-        let is_understood = document.is_oauth_error() || self.rule_for(control, &document).is_some();
-        matches!(self.read_probe(control), Ok(()) | Err(Cause::InvalidClient))
-            && (is_understood || control.status != status_in_question)
+    fn is_ordinary(&self, baseline: &Reply, status_in_question: u16) -> bool {
+        let text = baseline.text();
+        let document = Document::parse(&text, baseline.cut_by.is_some());
+        let is_understood = document.is_oauth_error() || self.cause_by_rule(baseline, &document).is_some();
+        matches!(self.read_probe(baseline), Ok(()) | Err(Cause::InvalidClient))
+            && (is_understood || baseline.status != status_in_question)
     }
 }
 

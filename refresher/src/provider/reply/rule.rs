@@ -1,20 +1,11 @@
-//! Placing a reply that has no tokens.
+//! Classifying a reply that has no tokens.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::ops::RangeInclusive;
 
 use ledger::Cause;
 use reqwest::header::{HeaderMap, HeaderName};
 
-use super::{Reply, document::Document};
-use crate::Answer;
-
-/// What a reply says of the token that was sent. See [`Answer`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meaning {
-    Dead { reused: bool },
-    Refused(Cause),
-    Unknown(Cause),
-}
+use super::{document::Document, raw::Reply};
 
 /// A reply fits if it meets every condition that is given.
 pub struct Rule {
@@ -25,7 +16,7 @@ pub struct Rule {
     pub field: Option<String>,
     /// In lowercase. Any one will do.
     pub phrases: Vec<String>,
-    pub means: Meaning,
+    pub means: Cause,
 }
 
 pub enum HeaderTest {
@@ -35,22 +26,16 @@ pub enum HeaderTest {
     Contains(String),
 }
 
-impl Meaning {
-    pub fn into_answer(self, retry_after: Option<Duration>) -> Answer {
-        match self {
-            Self::Dead { reused } => Answer::Dead { reused },
-            Self::Refused(cause) => Answer::Refused { cause, retry_after },
-            Self::Unknown(cause) => Answer::Unknown { cause, retry_after },
-        }
-    }
+/// What the first rule that fits the reply says it means.
+pub fn first_match(rules: &[Rule], reply: &Reply, document: &Document<'_>) -> Option<Cause> {
+    let fits = |rule: &&Rule| {
+        rule.fits_status(reply.status) && rule.fits_headers(&reply.headers) && rule.fits_body(reply, document)
+    };
+    rules.iter().find(fits).map(|rule| rule.means)
 }
 
 impl Rule {
-    pub(super) fn matches(&self, reply: &Reply, document: &Document<'_>) -> bool {
-        self.fits_status(reply.status) && self.fits_headers(&reply.headers) && self.fits_body(reply, document)
-    }
-
-    /// A timeout, a conflict, a redirect or a failing server speaks louder than its body, unless a rule names it.
+    /// A timeout, a conflict, a redirect or a failing server overrides what the body says, unless a rule names it.
     fn fits_status(&self, status: u16) -> bool {
         if self.statuses.is_empty() {
             return matches!(status, 200..=299 | 400..=499) && !matches!(status, 408 | 409 | 429);

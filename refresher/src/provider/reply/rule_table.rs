@@ -6,68 +6,65 @@ use ledger::Cause;
 use reqwest::header::HeaderName;
 use toml::{Table, Value};
 
-use super::rule::{HeaderTest, Meaning, Rule};
+use super::rule::{HeaderTest, Rule};
 use crate::provider::table::{Keys, SettingError, list, one_of, text};
 
-const MEANINGS: &[(&str, Meaning)] = &[
-    ("dead_grant", Meaning::Dead { reused: false }),
-    ("reused", Meaning::Dead { reused: true }),
-    ("rate_limited", Meaning::Refused(Cause::RateLimited)),
-    ("temporarily_unavailable", Meaning::Refused(Cause::TemporarilyUnavailable)),
-    ("unreachable", Meaning::Refused(Cause::Unreachable)),
-    ("blocked", Meaning::Refused(Cause::Blocked)),
-    ("use_dpop_nonce", Meaning::Refused(Cause::NonceRequired)),
-    ("invalid_client", Meaning::Refused(Cause::InvalidClient)),
-    ("invalid_request", Meaning::Refused(Cause::InvalidRequest)),
-    ("invalid_scope", Meaning::Refused(Cause::InvalidScope)),
-    ("invalid_dpop_proof", Meaning::Refused(Cause::InvalidProof)),
-    ("unauthorized_client", Meaning::Refused(Cause::UnauthorizedClient)),
-    ("unsupported_grant_type", Meaning::Refused(Cause::UnsupportedGrantType)),
-    ("refused", Meaning::Refused(Cause::Refused)),
-    ("concurrent_request", Meaning::Unknown(Cause::Concurrent)),
-    ("server_error", Meaning::Unknown(Cause::ServerError)),
+/// What a rule's `means` may be.
+const MEANINGS: [Cause; 16] = [
+    Cause::DeadGrant,
+    Cause::Reused,
+    Cause::RateLimited,
+    Cause::TemporarilyUnavailable,
+    Cause::Unreachable,
+    Cause::Blocked,
+    Cause::NonceRequired,
+    Cause::InvalidClient,
+    Cause::InvalidRequest,
+    Cause::InvalidScope,
+    Cause::InvalidProof,
+    Cause::UnauthorizedClient,
+    Cause::UnsupportedGrantType,
+    Cause::Refused,
+    Cause::Concurrent,
+    Cause::ServerError,
 ];
 
 /// The rules that every provider's own are followed by.
-pub fn standard_rules() -> &'static [Rule] {
-    static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-        let table = include_str!("standard-errors.toml").parse().expect("the standard rules are TOML");
-        Keys::new(table, &["errors"])
-            .and_then(|keys| read_rules(&keys, "errors"))
-            .expect("the standard rules are valid")
-    });
-    &RULES
-}
+pub static STANDARD_RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    let mut keys =
+        Keys::new(include_str!("standard-errors.toml").parse().expect("the standard rules are TOML"));
+    let rules = read_rules(&mut keys, "errors");
+    keys.finish().expect("the standard rules are valid");
+    rules
+});
 
-pub fn read_rules(keys: &Keys, key: &str) -> Result<Vec<Rule>, SettingError> {
-    let table =
-        |value: &Value| value.as_table().cloned().ok_or_else(|| "expected a list of tables".to_owned());
-    let tables = keys.get(key, list(table))?.unwrap_or_default();
+pub fn read_rules(keys: &mut Keys, key: &str) -> Vec<Rule> {
+    let table = |value: &Value| value.as_table().cloned().ok_or("expected a list of tables".into());
+    let tables = keys.get(key, list(table)).unwrap_or_default();
     let numbered = |(index, table)| {
         rule(table).map_err(|error| SettingError::new(format!("{key}[{index}].{}", error.key), error.problem))
     };
-    tables.into_iter().enumerate().map(numbered).collect()
+    keys.check(tables.into_iter().enumerate().map(numbered).collect()).unwrap_or_default()
 }
 
 fn rule(table: Table) -> Result<Rule, SettingError> {
-    let keys = Keys::new(table, &["status", "headers", "code", "field", "says", "means"])?;
-    let missing =
-        || SettingError::new("means", r#"missing: say what such a reply means, such as "dead_grant""#);
-    let rule = Rule {
-        statuses: keys.get("status", list(status))?.unwrap_or_default(),
-        headers: keys.get("headers", header_tests)?.unwrap_or_default(),
-        codes: keys.get("code", list(text))?.unwrap_or_default(),
-        field: keys.get("field", text)?,
-        phrases: keys.get("says", list(phrase))?.unwrap_or_default(),
-        means: keys.get("means", one_of(MEANINGS))?.ok_or_else(missing)?,
-    };
-    let fits_anything = rule.statuses.is_empty() && rule.headers.is_empty() && rule.phrases.is_empty();
-    if rule.codes.is_empty() && (rule.field.is_some() || fits_anything) {
+    let mut keys = Keys::new(table);
+    let statuses = keys.get("status", list(status)).unwrap_or_default();
+    let headers = keys.get("headers", header_tests).unwrap_or_default();
+    let codes = keys.get("code", list(text)).unwrap_or_default();
+    let field = keys.get("field", text);
+    let phrases = keys.get("says", list(phrase)).unwrap_or_default();
+    let means = keys.get("means", one_of(&MEANINGS.map(|cause| (cause.as_str(), cause))));
+    keys.finish()?;
+    let missing = r#"missing: say what such a reply means, such as "dead_grant""#;
+    let means = means.ok_or(SettingError::new("means", missing))?;
+    let fits_anything = statuses.is_empty() && headers.is_empty() && phrases.is_empty();
+    if codes.is_empty() && (field.is_some() || fits_anything) {
         let fix =
             "missing: a rule needs a `status`, `headers`, `code` or `says`, and a `field` needs a `code`";
         return Err(SettingError::new("code", fix));
     }
-    Ok(rule)
+    Ok(Rule { statuses, headers, codes, field, phrases, means })
 }
 
 fn phrase(value: &Value) -> Result<String, String> {

@@ -1,8 +1,13 @@
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use ledger::{Cause, Token};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom, seq::SliceRandom};
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use serde_json::json;
 
 use super::*;
-use crate::{Issued, provider::tests::provider};
+use crate::{Answer, Issued, RevocationAnswer, provider::tests::provider};
 
 const SENT: &str = "rt-one";
 const PAIR: &str = r#""access_token":"at-two","refresh_token":"rt-two""#;
@@ -26,7 +31,7 @@ fn now() -> DateTime<Utc> {
 }
 
 fn read_as(dialect: &Dialect, reply: &Reply) -> Answer {
-    dialect.read(reply, &SENT.into(), Some(&"hush-hush".into()), now())
+    dialect.read(reply, &SENT.into(), now())
 }
 
 /// `ACCESS/REFRESH`, or the verdict and its cause.
@@ -54,7 +59,8 @@ fn assert_outcomes(cases: &[(u16, &str, &str)]) {
 }
 
 fn issued_beside(fields: &str) -> Issued {
-    let dialect = Dialect { extra: vec!["home".into(), "team".into()], ..Dialect::default() };
+    let (extra, client_secret) = (vec!["home".into(), "team".into()], Some("hush-hush".into()));
+    let dialect = Dialect { extra, client_secret, ..Dialect::default() };
     match read_as(&dialect, &reply(200, format!("{{{fields},{PAIR}}}"))) {
         Answer::Tokens(issued) if issued.refresh_token.is_some() => issued,
         _ => panic!("the token was lost over {fields}"),
@@ -281,9 +287,27 @@ fn a_rule_can_ask_for_a_header_its_words_or_its_absence() {
 }
 
 #[test]
+fn each_meaning_of_a_rule_says_whether_the_token_is_spent() {
+    let outcome = |means: &str| {
+        let rule =
+            format!("token_url = 'https://acme.example'\nerrors = [{{ code = 'a', means = '{means}' }}]");
+        outcome_as(&provider(&rule).settings.dialect, &reply(400, r#"{"error":"a"}"#))
+    };
+    assert_eq!(["dead_grant", "reused"].map(outcome), ["dead", "reused"]);
+    for means in ["concurrent_request", "server_error"] {
+        assert_eq!(outcome(means), format!("unknown {means}"));
+    }
+    let unspent = "rate_limited temporarily_unavailable unreachable blocked use_dpop_nonce invalid_client \
+                   invalid_request invalid_scope invalid_dpop_proof unauthorized_client unsupported_grant_type refused";
+    for means in unspent.split(' ') {
+        assert_eq!(outcome(means), format!("refused {means}"));
+    }
+}
+
+#[test]
 fn copies_of_a_page_are_told_from_other_pages() {
     let explain =
-        |page: &str, control: Reply| Dialect::default().explain_page(&reply(403, page), Some(&control));
+        |page: &str, baseline: Reply| Dialect::default().explain_page(&reply(403, page), Some(&baseline));
     let copies = [
         ("", ""),
         (
@@ -296,7 +320,7 @@ fn copies_of_a_page_are_told_from_other_pages() {
         ("Denied (qWnZrTkLbVcXyHgJ)", "Denied (a-8Hs_Lq0ZmA)"),
     ];
     for (page, copy) in copies {
-        assert_eq!(explain(page, reply(403, copy)), Meaning::Refused(Cause::Blocked), "{page}");
+        assert_eq!(explain(page, reply(403, copy)), Cause::Blocked, "{page}");
     }
     let endpoints_fault = [
         ("Response blocked", reply(403, "Request blocked")),
@@ -307,18 +331,18 @@ fn copies_of_a_page_are_told_from_other_pages() {
         ("No", reply(406, "No")),
         ("No", reply(502, "No")),
     ];
-    for (page, control) in endpoints_fault {
-        assert_eq!(explain(page, control), Meaning::Unknown(Cause::Unreadable), "{page}");
+    for (page, baseline) in endpoints_fault {
+        assert_eq!(explain(page, baseline), Cause::Unreadable, "{page}");
     }
     let ordinary = [
         reply(400, "No"),
         reply(401, r#"{"error":"invalid_client"}"#),
         reply(403, r#"{"error":"invalid_grant"}"#),
     ];
-    for control in ordinary {
-        assert_eq!(explain("No", control), Meaning::Unknown(Cause::ErrorPage));
+    for baseline in ordinary {
+        assert_eq!(explain("No", baseline), Cause::ErrorPage);
     }
-    assert_eq!(Dialect::default().explain_page(&reply(403, ""), None), Meaning::Unknown(Cause::Unreadable));
+    assert_eq!(Dialect::default().explain_page(&reply(403, ""), None), Cause::Unreadable);
 }
 
 #[test]
@@ -326,7 +350,7 @@ fn one_complaint_for_every_bad_request_is_a_refusal_and_no_block() {
     for page in
         [reply(400, ""), reply(401, r#"{"message":"Unauthorized"}"#), reply(404, r#"{"message":"No"}"#)]
     {
-        assert_eq!(Dialect::default().explain_page(&page, Some(&page)), Meaning::Refused(Cause::Refused));
+        assert_eq!(Dialect::default().explain_page(&page, Some(&page)), Cause::Refused);
     }
 }
 

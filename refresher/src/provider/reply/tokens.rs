@@ -20,7 +20,7 @@ const MAX_RESCUE_TRIES: usize = 8;
 pub struct Pair<'a> {
     pub holder: &'a Node<'a>,
     /// Another object with the rest of the same grant, if the holder has no refresh token.
-    pub companion: Option<&'a Node<'a>>,
+    pub other_half: Option<&'a Node<'a>>,
     pub access: Option<Cow<'a, str>>,
     pub refresh: Option<Cow<'a, str>>,
 }
@@ -29,7 +29,7 @@ pub enum Found<'a> {
     Pair(Pair<'a>),
     /// Tokens were issued, and a successor may be among those that cannot be read. An access token alone would
     /// pass for "no rotation", and the spent token would be sent again.
-    Remains,
+    Unreadable,
     Nothing,
 }
 
@@ -47,16 +47,16 @@ pub fn find<'a>(document: &'a Document<'a>, sent: &Token, is_failure: bool) -> F
     let has_newest = |source: &&Node<'_>| refresh_fields(source).any(|field| token(field) == newest);
     let repeats_access =
         |node: &&Node<'_>| !std::ptr::eq(*node, holder) && has_access(node, access.as_deref());
-    let companion = (sources.iter().copied().find(has_newest))
+    let other_half = (sources.iter().copied().find(has_newest))
         .or_else(|| holder.members().iter().map(|(_, member)| member).find(repeats_access));
 
     match (&access, &refresh) {
-        (Some(_), None) if !document.is_whole || !fields.is_empty() => Found::Remains,
-        (Some(_), _) => Found::Pair(Pair { holder, companion, access, refresh }),
+        (Some(_), None) if !document.is_whole || !fields.is_empty() => Found::Unreadable,
+        (Some(_), _) => Found::Pair(Pair { holder, other_half, access, refresh }),
         (None, Some(token)) if is_successor(token) => {
-            Found::Pair(Pair { holder, companion, access, refresh })
+            Found::Pair(Pair { holder, other_half, access, refresh })
         }
-        (None, _) if !document.is_whole && has_token_field(holder) => Found::Remains,
+        (None, _) if !document.is_whole && has_token_field(holder) => Found::Unreadable,
         (None, _) => Found::Nothing,
     }
 }
@@ -67,7 +67,7 @@ pub fn find_user<'a>(document: &'a Document<'a>, first: &Pair<'_>) -> Option<Pai
     let access =
         holder.get(ACCESS).find_map(token).filter(|access| first.access.as_deref() != Some(access))?;
     let refresh = refresh_fields(holder).find_map(token).map(Cow::from);
-    Some(Pair { holder, companion: None, access: Some(access.into()), refresh })
+    Some(Pair { holder, other_half: None, access: Some(access.into()), refresh })
 }
 
 impl Pair<'_> {

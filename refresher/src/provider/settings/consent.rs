@@ -7,9 +7,9 @@ use toml::Value;
 use crate::provider::{
     address::Params,
     reply::is_token_field,
-    request::{check_authorize_params, check_code_params},
+    request::{AUTHORIZE_FIELDS, CODE_FIELDS, TOKEN_FIELDS},
     scopes::ScopeReports,
-    table::{Keys, SettingError, flag, list, one_of, text, text_table},
+    table::{Keys, flag, list, one_of, params_besides, text},
 };
 
 pub struct Consent {
@@ -30,28 +30,27 @@ pub struct Consent {
 }
 
 impl Consent {
-    pub(super) fn read(keys: &Keys) -> Result<Self, SettingError> {
-        let params = |key, check: fn(&Params) -> Result<(), String>| {
-            let read = |value: &Value| text_table(value).and_then(|params| check(&params).map(|()| params));
-            keys.get(key, read).map(Option::unwrap_or_default)
-        };
-        Ok(Self {
-            scopes: keys.get("scopes", scopes)?.unwrap_or_default(),
-            required_scopes: keys.get("required_scopes", scopes)?.unwrap_or_default(),
-            no_scope_means_all: keys.get("no_scope_means_all", flag)?.unwrap_or_default(),
-            scope_separator: keys.get("scope_separator", separator)?.unwrap_or(" "),
+    pub(super) fn read(keys: &mut Keys) -> Self {
+        let code_fields = [TOKEN_FIELDS, CODE_FIELDS].concat();
+        Self {
+            scopes: keys.get("scopes", scopes).unwrap_or_default(),
+            required_scopes: keys.get("required_scopes", scopes).unwrap_or_default(),
+            no_scope_means_all: keys.get("no_scope_means_all", flag).unwrap_or_default(),
+            scope_separator: keys.get("scope_separator", separator).unwrap_or(" "),
             scope_reports: ScopeReports {
-                aliases: keys.get("scope_aliases", aliases)?.unwrap_or_default(),
-                unreported: keys.get("unreported_scopes", scopes)?.unwrap_or_default(),
+                aliases: keys.get("scope_aliases", aliases).unwrap_or_default(),
+                unreported: keys.get("unreported_scopes", scopes).unwrap_or_default(),
             },
-            shared_accounts: keys.get("shared_accounts", flag)?.unwrap_or_default(),
-            pkce: keys.get("pkce", flag)?.unwrap_or(!keys.is_off("pkce")),
-            authorize_params: params("authorize_params", check_authorize_params)?,
-            code_params: params("code_params", check_code_params)?,
-            callback_extra: keys.get("callback_extra", list(callback_field))?.unwrap_or_default(),
-            callback_region: keys.get("callback_region", callback_field)?,
-            response_issuer: keys.get("response_issuer", text)?,
-        })
+            shared_accounts: keys.get("shared_accounts", flag).unwrap_or_default(),
+            pkce: keys.get("pkce", flag).unwrap_or(!keys.is_off("pkce")),
+            authorize_params: keys
+                .get("authorize_params", params_besides(AUTHORIZE_FIELDS))
+                .unwrap_or_default(),
+            code_params: keys.get("code_params", params_besides(&code_fields)).unwrap_or_default(),
+            callback_extra: keys.get("callback_extra", list(callback_field)).unwrap_or_default(),
+            callback_region: keys.get("callback_region", callback_field),
+            response_issuer: keys.get("response_issuer", text),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use toml::Value;
 
 use crate::{
     Contract, Limits, OnHold, RateLimit, Reuse,
-    provider::table::{Keys, SettingError, duration, flag, number, one_of, optional_duration},
+    provider::table::{Keys, duration, flag, number, one_of, optional_duration},
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -17,32 +17,32 @@ const TEN_YEARS: Duration = Duration::from_hours(24 * 3650);
 const MIN_LEASE: Duration = Duration::from_millis(200);
 const DEFAULT_CONCURRENCY: u32 = 32;
 
-pub fn contract(keys: &Keys) -> Result<Contract, SettingError> {
+pub fn contract(keys: &mut Keys) -> Contract {
     let safe = Contract::default();
     let reuses = [("revokes", Reuse::Revokes), ("refused", Reuse::Refused), ("harmless", Reuse::Harmless)];
     let holds = [("wait", OnHold::Wait), ("resend_after_expiry", OnHold::ResendAfterExpiry)];
-    Ok(Contract {
-        reuse: keys.get("reuse", one_of(&reuses))?.unwrap_or(safe.reuse),
-        grace: keys.get("grace", optional_duration(MIN_LEASE * 3..=DAY * 365))?.flatten(),
-        grace_resends: keys.get("grace_resends", number(0..=100))?.unwrap_or(safe.grace_resends),
-        on_hold: keys.get("on_hold", one_of(&holds))?.unwrap_or(safe.on_hold),
-        timeout: keys.get("timeout", duration(MIN_LEASE..=HOUR))?.unwrap_or(safe.timeout),
+    Contract {
+        reuse: keys.get("reuse", one_of(&reuses)).unwrap_or(safe.reuse),
+        grace: keys.get("grace", optional_duration(MIN_LEASE * 3..=DAY * 365)).flatten(),
+        grace_resends: keys.get("grace_resends", number(0..=100)).unwrap_or(safe.grace_resends),
+        on_hold: keys.get("on_hold", one_of(&holds)).unwrap_or(safe.on_hold),
+        timeout: keys.get("timeout", duration(MIN_LEASE..=HOUR)).unwrap_or(safe.timeout),
         late_answer_wait: keys
-            .get("late_answer_wait", duration(Duration::ZERO..=HOUR))?
+            .get("late_answer_wait", duration(Duration::ZERO..=HOUR))
             .unwrap_or(safe.late_answer_wait),
         default_lifetime: keys
-            .get("default_lifetime", duration(SECOND..=TEN_YEARS))?
+            .get("default_lifetime", duration(SECOND..=TEN_YEARS))
             .unwrap_or(safe.default_lifetime),
-        keep_alive: keys.get("keep_alive", optional_duration(SECOND..=TEN_YEARS))?.flatten(),
-        max_lifetime: keys.get("max_lifetime", optional_duration(SECOND..=TEN_YEARS))?.flatten(),
-        revokes_account: keys.get("revokes_account", flag)?.unwrap_or_default(),
+        keep_alive: keys.get("keep_alive", optional_duration(SECOND..=TEN_YEARS)).flatten(),
+        max_lifetime: keys.get("max_lifetime", optional_duration(SECOND..=TEN_YEARS)).flatten(),
+        revokes_account: keys.get("revokes_account", flag).unwrap_or_default(),
         ..safe
-    })
+    }
 }
 
-pub fn limits(keys: &Keys) -> Result<Limits, SettingError> {
-    let max_concurrency = keys.get("max_concurrency", number(1..=10_000))?.unwrap_or(DEFAULT_CONCURRENCY);
-    Ok(Limits { max_concurrency: max_concurrency as usize, rate_limit: keys.get("rate_limit", rate_limit)? })
+pub fn limits(keys: &mut Keys) -> Limits {
+    let max_concurrency = keys.get("max_concurrency", number(1..=10_000)).unwrap_or(DEFAULT_CONCURRENCY);
+    Limits { max_concurrency: max_concurrency as usize, rate_limit: keys.get("rate_limit", rate_limit) }
 }
 
 fn rate_limit(value: &Value) -> Result<RateLimit, String> {

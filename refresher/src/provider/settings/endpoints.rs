@@ -1,57 +1,66 @@
 //! The settings that say where a provider is.
 
+use std::collections::BTreeMap;
+
+use strum::IntoEnumIterator;
 use toml::Value;
 use url::Url;
 
 use crate::provider::{
-    address::{Address, Endpoint, Params, Role, check_params},
+    address::{Address, Endpoint, Params, check_params, is_dns_label},
     table::{Keys, SettingError, text, text_table},
 };
 
 pub struct Endpoints {
     pub issuer: Option<Url>,
-    by_role: [Endpoint; Role::ALL.len()],
+    /// `None` turns an endpoint off, even if discovery finds it.
+    configured: BTreeMap<Endpoint, Option<Address>>,
     /// Each region's `base_url`.
     regions: Params,
 }
 
 impl Endpoints {
-    pub(super) fn read(keys: &Keys) -> Result<Self, SettingError> {
-        let params = keys.get("params", params)?.unwrap_or_default();
-        let base = keys.get("base_url", |value| base_url(value, &params))?;
-        let issuer = keys.get("issuer", |value| issuer(value, &params))?;
-        let regions = keys.get("regions", |value| regions(value, &params))?.unwrap_or_default();
-        let mut by_role: [Endpoint; _] = Default::default();
-        for role in Role::ALL {
-            let key = role.setting();
-            let under = |url: &str, base: Option<&str>| {
-                let url = in_full(url.into(), key, base)?;
-                Address::parse(&url, &params).map_err(|problem| SettingError::new(key, problem))
+    pub(super) fn read(keys: &mut Keys) -> Self {
+        let params = keys.get("params", params).unwrap_or_default();
+        let base = keys.get("base_url", |value| base_url(value, &params));
+        let issuer = keys.get("issuer", |value| issuer(value, &params));
+        let regions = keys.get("regions", |value| regions(value, &params)).unwrap_or_default();
+        let address = |key: &str, url: &str| {
+            let parse = |base: &str| {
+                Address::parse(&format!("{base}{url}"), &params)
+                    .map_err(|problem| SettingError::new(key, problem))
             };
-            let url = match keys.get(key, text)? {
-                Some(other) if other == Role::Token.setting() => keys.get(&other, text)?,
+            if !url.starts_with('/') {
+                return parse("");
+            }
+            let usual = parse(base.as_deref().ok_or_else(|| missing_base(key))?)?;
+            let regional = regions.iter().map(|(region, base)| Ok((region.clone(), parse(base)?)));
+            Ok(usual.with_regions(regional.collect::<Result<_, _>>()?))
+        };
+        let mut configured = BTreeMap::new();
+        for endpoint in Endpoint::iter() {
+            let key = endpoint.setting();
+            let url = match keys.get(key, text) {
+                Some(other) if other == Endpoint::Token.setting() => keys.get(&other, text),
                 url => url,
             };
-            by_role[role as usize] = match url {
-                Some(url) => {
-                    let regional = (regions.iter().filter(|_| url.starts_with('/')))
-                        .map(|(region, base)| Ok((region.clone(), under(&url, Some(base))?)))
-                        .collect::<Result<_, SettingError>>()?;
-                    Endpoint::At(under(&url, base.as_deref())?.with_regions(regional).into())
-                }
-                None if keys.is_off(key) => Endpoint::Off,
-                None => Endpoint::Unset,
-            };
+            if url.is_some() || keys.is_off(key) {
+                configured.insert(endpoint, url.and_then(|url| keys.check(address(key, &url))));
+            }
         }
-        let endpoints = Self { issuer, by_role, regions };
-        match (endpoints.get(Role::Token), &endpoints.issuer) {
-            (Endpoint::At(_), _) | (Endpoint::Unset, Some(_)) => Ok(endpoints),
-            _ => Err(SettingError::new("token_url", "missing: set it, or an `issuer` to discover it from")),
+        let endpoints = Self { issuer, configured, regions };
+        if endpoints.get(Endpoint::Token).is_none() && !endpoints.is_left_to_discovery(Endpoint::Token) {
+            keys.reject("token_url", "missing: set it, or an `issuer` to discover it from");
         }
+        endpoints
     }
 
-    pub fn get(&self, role: Role) -> &Endpoint {
-        &self.by_role[role as usize]
+    pub fn get(&self, endpoint: Endpoint) -> Option<&Address> {
+        self.configured.get(&endpoint)?.as_ref()
+    }
+
+    pub fn is_left_to_discovery(&self, endpoint: Endpoint) -> bool {
+        self.issuer.is_some() && !self.configured.contains_key(&endpoint)
     }
 
     pub fn region_at(&self, base_url: &str) -> Option<&str> {
@@ -59,13 +68,10 @@ impl Endpoints {
         found.map(|(region, _)| region.as_str())
     }
 
-    /// The configured URLs that we make requests to, with stand-ins for their parts.
+    /// The configured URLs that we make requests to, with examples in their placeholders.
     pub fn called(&self) -> impl Iterator<Item = &Url> {
-        let given = Role::WITH_TOKENS.into_iter().filter_map(|role| match self.get(role) {
-            Endpoint::At(address) => Some(address.example()),
-            Endpoint::Unset | Endpoint::Off => None,
-        });
-        given.chain(&self.issuer)
+        let given = Endpoint::WITH_TOKENS.into_iter().filter_map(|endpoint| self.get(endpoint));
+        given.map(|address| &address.example).chain(&self.issuer)
     }
 }
 
@@ -76,13 +82,13 @@ fn params(value: &Value) -> Result<Params, String> {
 
 fn base_url(value: &Value, params: &Params) -> Result<String, String> {
     let url = text(value)?;
-    without_query(Address::parse(&url, params)?.example())?;
+    without_query(&Address::parse(&url, params)?.example)?;
     Ok(url.trim_end_matches('/').into())
 }
 
 fn regions(value: &Value, params: &Params) -> Result<Params, String> {
     let region = |(name, url): (String, String)| {
-        check_params(&[(String::new(), name.clone())].into()).map_err(|_| "name each region like `eu-1`")?;
+        is_dns_label(&name).then_some(()).ok_or("name each region like `eu-1`")?;
         Ok((name, base_url(&url.into(), params)?))
     };
     text_table(value)?.into_iter().map(region).collect()
@@ -98,15 +104,7 @@ fn without_query(url: &Url) -> Result<(), String> {
     if url.query().is_some() { Err("remove the ?query from the URL".into()) } else { Ok(()) }
 }
 
-fn in_full(url: String, key: &str, base: Option<&str>) -> Result<String, SettingError> {
-    match base {
-        _ if !url.starts_with('/') => Ok(url),
-        Some(base) => Ok(format!("{base}{url}")),
-        None => Err(SettingError::new(
-            "base_url",
-            format!(
-                r#"missing: `{key}` is a path, so give the server's address, such as "https://auth.example.com""#
-            ),
-        )),
-    }
+fn missing_base(key: &str) -> SettingError {
+    let fix = r#"give the server's address, such as "https://auth.example.com""#;
+    SettingError::new("base_url", format!("missing: `{key}` is a path, so {fix}"))
 }

@@ -5,7 +5,6 @@ mod client;
 mod consent;
 mod contract;
 mod endpoints;
-mod keys;
 mod preset;
 mod revocation;
 mod secret;
@@ -21,20 +20,19 @@ use toml::{Table, Value};
 use self::{
     consent::{Consent, extra_field},
     contract::{contract, limits},
-    keys::KEYS,
     revocation::Revocation,
 };
 pub use self::{
     endpoints::Endpoints,
-    preset::{Preset, PresetSummary, presets},
+    preset::{About, Preset, PresetSummary, presets},
     secret::{Secret, read_named_file},
 };
 use super::{
     address::Params,
     credentials::Credentials,
     reply::{Dialect, read_rules},
-    request::{Encoding, check_refresh_params},
-    table::{Keys, SettingError, flag, list, one_of, text, text_table},
+    request::{Encoding, TOKEN_FIELDS},
+    table::{Keys, SettingError, flag, list, one_of, params_besides, text, text_table},
 };
 use crate::{Contract, Limits};
 
@@ -60,44 +58,43 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(table: Table, config_dir: &Path) -> Result<Self, SettingError> {
-        let own = Keys::new(table.clone(), KEYS)?;
-        let preset = own.get("preset", |value| Preset::named(&text(value)?))?;
-        let keys = match preset {
-            Some(preset) => Keys::new(preset.under(table), KEYS)?,
-            None => own,
-        };
-        let (contract, limits, endpoints) = (contract(&keys)?, limits(&keys)?, Endpoints::read(&keys)?);
-        let credentials = client::credentials(&keys, config_dir)?;
-        let account = account::read(&keys, &endpoints, credentials.client_id())?;
-        Ok(Self {
+        let mut keys = Keys::new(table);
+        let settings = Self::from_keys(&mut keys, config_dir);
+        keys.finish().map(|()| settings)
+    }
+
+    fn from_keys(keys: &mut Keys, config_dir: &Path) -> Self {
+        let preset = keys.get("preset", |value| Preset::named(&text(value)?));
+        if let Some(preset) = preset {
+            keys.table = preset.under(keys.table.clone());
+        }
+        let (contract, limits, endpoints) = (contract(keys), limits(keys), Endpoints::read(keys));
+        let (credentials, secret_setting) = client::credentials(keys, config_dir);
+        Self {
             preset: preset.map(|preset| preset.name),
-            title: keys.get("title", text)?,
+            title: keys.get("title", text),
+            private_roots: keys.get("ca_file", |path| client::private_roots(&config_dir.join(text(path)?))),
+            revocation: Revocation::read(keys, &credentials),
+            dpop: keys.get("dpop", flag).unwrap_or_default(),
+            encoding: keys.get("body_encoding", one_of(&Encoding::NAMES)).unwrap_or_default(),
+            refresh_params: keys.get("refresh_params", params_besides(TOKEN_FIELDS)).unwrap_or_default(),
+            refresh_scopes: keys.get("refresh_scopes", consent::scopes).unwrap_or_default(),
+            headers: keys.get("headers", headers).unwrap_or_default(),
+            consent: Consent::read(keys),
+            dialect: Dialect {
+                rules: read_rules(keys, "errors"),
+                extra: keys.get("extra", list(extra_field)).unwrap_or_default(),
+                account: account::read(keys, &endpoints, &credentials.client_id),
+                expires_only_if_stated: keys.get("expires_only_if_stated", flag).unwrap_or_default(),
+                client_secret: credentials.secret().cloned(),
+            },
             contract,
             limits,
             endpoints,
-            private_roots: client::private_roots(&keys, config_dir)?,
-            secret_setting: client::secret_setting(&keys, &credentials),
-            revocation: Revocation::read(&keys, &credentials)?,
             credentials,
-            dpop: keys.get("dpop", flag)?.unwrap_or_default(),
-            encoding: keys.get("body_encoding", one_of(&Encoding::NAMES))?.unwrap_or_default(),
-            refresh_params: keys.get("refresh_params", refresh_params)?.unwrap_or_default(),
-            refresh_scopes: keys.get("refresh_scopes", consent::scopes)?.unwrap_or_default(),
-            headers: keys.get("headers", headers)?.unwrap_or_default(),
-            consent: Consent::read(&keys)?,
-            dialect: Dialect {
-                rules: read_rules(&keys, "errors")?,
-                extra: keys.get("extra", list(extra_field))?.unwrap_or_default(),
-                account,
-                expires_only_if_stated: keys.get("expires_only_if_stated", flag)?.unwrap_or_default(),
-            },
-        })
+            secret_setting,
+        }
     }
-}
-
-fn refresh_params(value: &Value) -> Result<Params, String> {
-    let params = text_table(value)?;
-    check_refresh_params(&params).map(|()| params)
 }
 
 fn headers(value: &Value) -> Result<HeaderMap, String> {

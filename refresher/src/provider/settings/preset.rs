@@ -1,13 +1,14 @@
 //! What is known about particular providers, as settings that a user's own are laid over.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use strum::IntoEnumIterator;
 use toml::{Table, Value};
 
-use super::{contract::contract, keys::KEYS};
+use super::contract::contract;
 use crate::{
     Contract,
     provider::{
-        address::Role,
+        address::Endpoint,
         table::{Keys, nearest},
     },
 };
@@ -31,32 +32,27 @@ pub struct Preset {
     text: &'static str,
 }
 
-#[derive(Clone, Debug, Serialize)]
 pub struct PresetSummary {
     pub name: &'static str,
-    pub title: String,
+    pub about: About,
     pub contract: Contract,
     /// Where it learns the account, in words.
     pub account: &'static str,
-    /// The settings that a user must add, besides the client's credentials.
-    pub needs: Vec<String>,
-    /// Whether the tests run it against the provider's real server. If not, it rests on its sources.
-    pub tested: bool,
-    pub note: String,
-    pub sources: Vec<String>,
 }
 
 /// A preset's `[about]` table: all in it that is not a setting.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct About {
-    title: String,
+pub struct About {
+    pub title: String,
+    /// The settings that a user must add, besides the client's credentials.
     #[serde(default)]
-    needs: Vec<String>,
+    pub needs: Vec<String>,
+    /// Whether the tests run it against the provider's real server. If not, it rests on its sources.
     #[serde(default)]
-    tested: bool,
-    note: String,
-    sources: Vec<String>,
+    pub tested: bool,
+    pub note: String,
+    pub sources: Vec<String>,
 }
 
 pub fn presets() -> Vec<PresetSummary> {
@@ -108,22 +104,21 @@ impl Preset {
     }
 
     fn summary(self) -> PresetSummary {
-        let (About { title, needs, tested, note, sources }, table) = self.parse();
-        let has = |role: Role| table.contains_key(role.setting());
-        let (can_revoke, can_introspect) = (has(Role::Revocation), has(Role::Introspection));
-        let can_check_access = has(Role::AccessCheck);
+        let (about, table) = self.parse();
+        let has = |endpoint: Endpoint| table.contains_key(endpoint.setting());
+        let (can_revoke, can_introspect) = (has(Endpoint::Revocation), has(Endpoint::Introspection));
+        let can_check_access = has(Endpoint::AccessCheck);
         let asks_for_id =
             |key| table.get(key).and_then(Value::as_array).is_some_and(|all| all.contains(&"openid".into()));
-        let account = match (has(Role::Account), table.contains_key("account_id")) {
+        let account = match (has(Endpoint::Account), table.contains_key("account_id")) {
             (true, _) => "lookup",
             (false, true) => "token reply",
             (false, false) if asks_for_id("required_scopes") => "ID token",
             (false, false) => "ID token, if one comes",
         };
-        let contract = Keys::new(table, KEYS).and_then(|keys| contract(&keys));
-        let contract = contract.expect("every preset is loaded by a test");
+        let contract = contract(&mut Keys::new(table));
         let contract = Contract { can_revoke, can_introspect, can_check_access, ..contract };
-        PresetSummary { name: self.name, title, contract, account, needs, tested, note, sources }
+        PresetSummary { name: self.name, about, contract, account }
     }
 }
 
@@ -140,16 +135,13 @@ fn follow_moved_server(preset: &mut Table, user: &Table) {
         (!user.contains_key("issuer") && base.contains("://")).then_some(base)
     };
     let base = text(user, "base_url").or_else(implied_base);
-    for role in Role::ALL {
-        let moves_along =
-            base.is_some() && text(preset, role.setting()).is_some_and(|url| url.starts_with('/'));
+    for endpoint in Endpoint::iter() {
+        let Some(url) = text(preset, endpoint.setting()) else { continue };
         // Consent pages often have a host of their own, and are sent no token.
-        let stays = role == Role::Authorization
-            && !user.contains_key("issuer")
-            && text(preset, role.setting()).is_some_and(|url| !url.starts_with('/'));
-        let follows_token_url = text(preset, role.setting()).is_some_and(|url| url == Role::Token.setting());
-        if !moves_along && !stays && !follows_token_url {
-            preset.remove(role.setting());
+        let may_stay = endpoint == Endpoint::Authorization && !user.contains_key("issuer");
+        let is_kept = if url.starts_with('/') { base.is_some() } else { may_stay };
+        if !is_kept && url != Endpoint::Token.setting() {
+            preset.remove(endpoint.setting());
         }
     }
     for key in ["base_url", "regions"] {

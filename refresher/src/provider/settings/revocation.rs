@@ -4,33 +4,25 @@ use crate::provider::{
     credentials::{Credentials, Method},
     reply::{Rule, read_rules},
     request::Encoding,
-    table::{Keys, SettingError, one_of},
+    table::{Keys, one_of},
 };
 
 pub struct Revocation {
-    /// If the secret goes another way than it does to the token endpoint.
-    pub credentials: Option<Credentials>,
+    /// The secret may go another way than it does to the token endpoint.
+    pub credentials: Credentials,
     pub encoding: Encoding,
     pub rules: Vec<Rule>,
 }
 
-#[derive(Clone, Copy)]
-enum Auth {
-    Basic,
-    Post,
-}
-
 impl Revocation {
-    pub(super) fn read(keys: &Keys, client: &Credentials) -> Result<Self, SettingError> {
-        let auth = keys.get("revocation_auth", one_of(&[("basic", Auth::Basic), ("post", Auth::Post)]))?;
-        let method = auth.zip(client.secret().cloned()).map(|(auth, secret)| match auth {
-            Auth::Basic => Method::basic(client.client_id(), secret),
-            Auth::Post => Method::Post { secret },
-        });
-        Ok(Self {
-            credentials: method.map(|method| Credentials::new(client.client_id().into(), method)),
-            encoding: keys.get("revocation_encoding", one_of(&Encoding::NAMES))?.unwrap_or_default(),
-            rules: read_rules(keys, "revocation_errors")?,
-        })
+    pub(super) fn read(keys: &mut Keys, client: &Credentials) -> Self {
+        let methods = [("basic", Method::Basic as fn(_) -> _), ("post", Method::Post)];
+        let mut credentials = client.clone();
+        if let (Some(method), Some(secret)) = (keys.get("revocation_auth", one_of(&methods)), client.secret())
+        {
+            credentials.method = method(secret.clone());
+        }
+        let encoding = keys.get("revocation_encoding", one_of(&Encoding::NAMES)).unwrap_or_default();
+        Self { credentials, encoding, rules: read_rules(keys, "revocation_errors") }
     }
 }

@@ -4,7 +4,7 @@ use std::{env, fs::File, io::Read, path::Path};
 
 use toml::Value;
 
-use crate::provider::table::{SettingError, text};
+use crate::provider::table::{Keys, SettingError, text};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -16,7 +16,21 @@ pub struct Secret<'a> {
     pub file: Option<Value>,
 }
 
-impl Secret<'_> {
+impl<'a> Secret<'a> {
+    pub(super) fn from_keys(keys: &mut Keys, name: &'a str) -> Self {
+        let mut get = |suffix| keys.get(&format!("{name}{suffix}"), |value| Ok(value.clone()));
+        Self { name, inline: get(""), variable: get("_env"), file: get("_file") }
+    }
+
+    /// Names the key that is set. Show it only once the secret has been read, which proves the variable's name.
+    pub(super) fn setting(&self) -> String {
+        match (self.variable.as_ref().and_then(Value::as_str), &self.file) {
+            (Some(variable), _) => format!("`{}_env` ({variable})", self.name),
+            (None, Some(_)) => format!("`{}_file`", self.name),
+            (None, None) => format!("`{}`", self.name),
+        }
+    }
+
     /// From the one key that is set, if any is.
     pub fn read<T: From<String>>(self, config_dir: &Path) -> Result<Option<T>, SettingError> {
         self.parse(config_dir, |secret| Ok(secret.into()))

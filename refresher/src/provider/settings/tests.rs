@@ -6,7 +6,7 @@ use super::*;
 use crate::{
     RateLimit,
     provider::{
-        address::Role,
+        address::Endpoint,
         tests::{configure, params, provider},
     },
 };
@@ -64,6 +64,13 @@ fn an_error_names_the_key_and_the_fix_but_no_secret() {
 }
 
 #[test]
+fn a_misspelt_key_is_not_reported_as_missing() {
+    let table = "token_ulr = 'https://acme.example'\nclient_id = 'app'".parse().unwrap();
+    let error = Settings::read(table, Path::new("")).err().unwrap();
+    assert_eq!(error.to_string(), "token_ulr: unknown key; did you mean `token_url`?");
+}
+
+#[test]
 fn the_defaults_are_the_strictest_contract() {
     let plain = provider(URL);
     assert_eq!(plain.contract(), Contract::default());
@@ -95,7 +102,8 @@ fn no_token_goes_to_a_presets_server_once_the_user_names_another() {
         ("issuer = 'https://acme.example'", None),
     ];
     for (line, expected) in cases {
-        let url = provider(&format!("preset = 'xero'\n{line}")).url(Role::Revocation, &Details::default());
+        let url =
+            provider(&format!("preset = 'xero'\n{line}")).url(Endpoint::Revocation, &Details::default());
         assert_eq!(url.ok().as_ref().map(|url| url.as_str()), expected, "{line}");
     }
     assert!(!provider(&format!("preset = 'intuit'\n{URL}")).contract().can_revoke);
@@ -138,7 +146,7 @@ fn parts_cannot_move_a_url_to_another_domain() {
 fn a_connection_is_checked_against_its_provider() {
     let shops = provider("token_url = 'https://{shop}.acme.example/{api}'\nparams = { api = 'v1' }");
     let with = |pairs: &[(&str, &str)]| Details { params: params(pairs), ..Details::default() };
-    let url = |details| shops.url(Role::Token, &details).unwrap().to_string();
+    let url = |details| shops.url(Endpoint::Token, &details).unwrap().to_string();
     assert_eq!(url(with(&[("shop", "a-1")])), "https://a-1.acme.example/v1");
     assert_eq!(url(with(&[("shop", "a"), ("api", "v2")])), "https://a.acme.example/v2");
 
@@ -164,7 +172,10 @@ fn what_an_editor_adds_to_a_file_is_not_part_of_the_secret() {
 #[test]
 fn every_key_is_documented() {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/providers.md")).unwrap();
-    for key in KEYS {
+    let mut keys = Keys::new(Table::new());
+    Settings::from_keys(&mut keys, Path::new(""));
+    assert!(keys.known.len() > 60, "keys are asked for whatever the table holds");
+    for key in keys.known {
         assert!(page.contains(&format!("`{key}`")), "docs/providers.md does not mention `{key}`");
     }
 }

@@ -11,9 +11,13 @@ mod server;
 mod signatures;
 mod sockets;
 
+use std::{path::Path, time::Duration};
+
+use ledger::{Cause, Details, Token};
+
 use super::{address::Params, *};
 use crate::{
-    Exchanged, RevocationAnswer,
+    Answer, Contract, Exchanged, RevocationAnswer, Socket,
     consent::{Callback, Terms},
 };
 
@@ -68,7 +72,7 @@ impl Held {
     /// The answer, with only the successor in place of the tokens.
     async fn refresh(&self, provider: &Provider) -> Answer<String> {
         provider
-            .refresh(self.grant(), crate::Socket::Pooled)
+            .refresh(self.grant(), Socket::Pooled)
             .await
             .map(|issued| issued.refresh_token.unwrap().expose().into())
     }

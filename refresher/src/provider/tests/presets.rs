@@ -12,13 +12,14 @@ fn every_file_is_a_preset_that_loads_with_what_it_says_it_needs() {
     let files: BTreeSet<_> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
     assert_eq!(files, presets().iter().map(|preset| format!("{}.toml", preset.name)).collect());
 
-    for PresetSummary { name, contract, needs, sources, .. } in presets() {
+    for PresetSummary { name, contract, about, .. } in presets() {
         let alone = format!("preset = '{name}'\n");
         let missing = configure(&alone).err().map(|error| error.key);
-        assert_eq!(missing.as_slice(), needs, "{name}");
-        let given: String = needs.iter().map(|key| format!("{key} = 'https://acme.example'\n")).collect();
+        assert_eq!(missing.as_slice(), about.needs, "{name}");
+        let given: String =
+            about.needs.iter().map(|key| format!("{key} = 'https://acme.example'\n")).collect();
         assert_eq!(provider(&(alone + &given)).contract(), contract, "{name}");
-        assert!(!sources.is_empty(), "{name}");
+        assert!(!about.sources.is_empty(), "{name}");
     }
 }
 
@@ -76,7 +77,7 @@ fn the_docs_page_matches_the_presets() {
     }
 }
 
-fn row(PresetSummary { name, contract, account, tested, .. }: &PresetSummary) -> String {
+fn row(PresetSummary { name, contract, account, about }: &PresetSummary) -> String {
     let cells = [
         format!("[`{name}`](#{name})"),
         after_lost_reply(contract),
@@ -89,12 +90,13 @@ fn row(PresetSummary { name, contract, account, tested, .. }: &PresetSummary) ->
         (*account).into(),
         contract.keep_alive.map(in_words).unwrap_or_default(),
         contract.max_lifetime.map(in_words).unwrap_or_default(),
-        if *tested { "**real server**" } else { "mock" }.into(),
+        if about.tested { "**real server**" } else { "mock" }.into(),
     ];
     format!("| {} |\n", cells.join(" | "))
 }
 
-fn notes(PresetSummary { name, title, needs, note, sources, .. }: &PresetSummary) -> String {
+fn notes(PresetSummary { name, about, .. }: &PresetSummary) -> String {
+    let About { title, needs, note, sources, .. } = about;
     let needs: String = needs.iter().map(|key| format!(" Needs `{key}`.")).collect();
     let item = |source: &String| match source.split_once(": ") {
         Some((repository, path)) => format!("- `{path}` in {repository} on GitHub\n"),

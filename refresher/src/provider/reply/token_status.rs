@@ -1,9 +1,18 @@
-//! Replies that say whether a token still works. A yes lets a token in doubt be sent again, so it is read strictly.
+//! Replies that say whether a token still works, or has been revoked.
+//!
+//! "It works" lets a token in doubt be sent again, so that is read strictly.
 
+use chrono::{DateTime, Utc};
 use ledger::{Cause, Fault};
 use reqwest::header::{AGE, RETRY_AFTER};
 
-use super::{Dialect, Meaning, Reply, document::Document};
+use super::{
+    document::Document,
+    raw::Reply,
+    rule::{Rule, first_match},
+    rule_table::STANDARD_RULES,
+};
+use crate::RevocationAnswer;
 
 impl Reply {
     /// Whether the token is active (RFC 7662).
@@ -31,7 +40,7 @@ impl Reply {
             || ["active", "valid", "authenticated"].into_iter().any(|name| document.is_false(name));
         match self.status {
             401 => Ok(false),
-            // A sign-in page or a firewall's is not the API's word.
+            // A sign-in page or a firewall's is not the API's answer.
             _ if document.is_markup() => Err(Cause::Refused),
             403 => Ok(false),
             200..=299 | 400 if says_no => Ok(false),
@@ -40,16 +49,30 @@ impl Reply {
         }
     }
 
+    pub fn as_revocation(&self, rules: &[Rule], now: DateTime<Utc>) -> RevocationAnswer {
+        let text = self.text();
+        let document = Document::parse(&text, self.cut_by.is_some());
+        let says = |code: &str| document.codes().any(|said| said.eq_ignore_ascii_case(code));
+        match self.status {
+            200..=299 if !document.reports_failure() => RevocationAnswer::Confirmed,
+            // RFC 7009 asks for a 200 when the token is already gone, but not every server gives one.
+            200..=299 | 400 if says("invalid_token") || says("invalid_grant") => RevocationAnswer::Confirmed,
+            200..=299 | 400 if says("unsupported_token_type") => RevocationAnswer::Unsupported,
+            501 => RevocationAnswer::Unsupported,
+            _ => match first_match(rules, self, &document) {
+                Some(Cause::DeadGrant | Cause::Reused) => RevocationAnswer::Confirmed,
+                Some(Cause::Refused) => RevocationAnswer::Unsupported,
+                _ => RevocationAnswer::TryAgain { retry_after: self.retry_after(self.date().unwrap_or(now)) },
+            },
+        }
+    }
+
     /// Fails if asking again later may bring an answer. A provider's own rules are for its token endpoint only.
     pub(super) fn rule_out_outage(&self, document: &Document<'_>) -> Result<(), Cause> {
         let is_throttled = self.headers.contains_key(RETRY_AFTER)
             || self.headers.get("x-ratelimit-remaining").is_some_and(|left| left == "0");
-        match (Dialect::default().rule_for(self, document), self.cut_by) {
-            (Some(Meaning::Refused(cause) | Meaning::Unknown(cause)), _)
-                if cause.fault() == Fault::Endpoint =>
-            {
-                Err(cause)
-            }
+        match (first_match(&STANDARD_RULES, self, document), self.cut_by) {
+            (Some(cause), _) if cause.fault() == Fault::Endpoint => Err(cause),
             _ if self.is_outage() => Err(Cause::ServerError),
             _ if self.status == 403 && is_throttled => Err(Cause::RateLimited),
             (_, Some(cause @ (Cause::ConnectionLost | Cause::NoAnswer))) => Err(cause),

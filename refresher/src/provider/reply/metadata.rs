@@ -3,19 +3,16 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use ledger::Token;
 use serde_json::{Map, Value};
 
 use super::{
-    Dialect,
     document::Document,
     json::Node,
     tokens::{Pair, is_token_field},
 };
-use crate::Issued;
 
 /// A field that names its unit goes first: beside one, `expires_in` may be in milliseconds.
-const ACCESS_EXPIRY: [&str; 8] = [
+pub const ACCESS_EXPIRY: [&str; 8] = [
     "expires_in_sec",
     "expires_in_seconds",
     "expires_in",
@@ -25,32 +22,32 @@ const ACCESS_EXPIRY: [&str; 8] = [
     "expires",
     "expiry",
 ];
-const REFRESH_EXPIRY: [&str; 4] = [
+pub const REFRESH_EXPIRY: [&str; 4] = [
     "refresh_token_expires_in",
     "refresh_expires_in",
     "x_refresh_token_expires_in",
     "refresh_token_expires_at",
 ];
-const MAX_LIFETIME: Duration = Duration::from_hours(24 * 3650);
+pub const MAX_LIFETIME: Duration = Duration::from_hours(24 * 3650);
 const MAX_SCOPES: usize = 256;
 const MAX_SCOPE_BYTES: usize = 256;
 const MAX_EXTRA_BYTES: usize = 8 << 10;
 
-pub struct SideFields<'a> {
+pub struct Metadata<'a> {
     /// Beside the tokens, then at the top of the reply.
-    objects: Vec<&'a Node<'a>>,
+    pub objects: Vec<&'a Node<'a>>,
     /// How many of them speak of these tokens' lifetimes and scopes.
     own_objects: usize,
     secrets: Vec<&'a str>,
 }
 
-impl<'a> SideFields<'a> {
-    pub fn new(document: &'a Document<'a>, pair: &'a Pair<'a>, ours: impl Iterator<Item = &'a str>) -> Self {
+impl<'a> Metadata<'a> {
+    pub fn new(document: &'a Document<'a>, pair: &'a Pair<'a>, mut secrets: Vec<&'a str>) -> Self {
         let id_tokens = pair.holder.get("id_token").filter(|node| !node.is_blank()).filter_map(Node::scalar);
-        let secrets =
-            ours.chain(pair.tokens()).chain(id_tokens.take(1)).filter(|secret| !secret.is_empty()).collect();
+        secrets.extend(pair.tokens().chain(id_tokens.take(1)));
+        secrets.retain(|secret| !secret.is_empty());
         let objects: Vec<_> =
-            [pair.holder].into_iter().chain(pair.companion).chain([&document.root]).collect();
+            [pair.holder].into_iter().chain(pair.other_half).chain([&document.root]).collect();
         Self { own_objects: objects.len(), objects, secrets }
     }
 
@@ -59,32 +56,22 @@ impl<'a> SideFields<'a> {
         Self { own_objects: 1, ..self }
     }
 
-    pub fn issue(&self, pair: &Pair<'_>, dialect: &Dialect, now: DateTime<Utc>) -> Issued {
-        let token_type = self.get("token_type").find_map(Node::scalar);
-        // Or else a lifetime would be assumed, and the refresh token rotated for nothing.
-        let endless = (dialect.expires_only_if_stated && pair.refresh.is_some()).then_some(MAX_LIFETIME);
-        Issued {
-            access_token: pair.access.as_deref().map(Token::from),
-            refresh_token: pair.refresh.as_deref().map(Token::from),
-            expires_in: self.lifetime(&ACCESS_EXPIRY, now).or(endless),
-            refresh_expires_in: self.lifetime(&REFRESH_EXPIRY, now),
-            scopes: self.scopes(),
-            bound: token_type.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("dpop")),
-            extra: self.extra(&dialect.extra),
-            account: dialect.account.in_token_reply(&self.objects, |text| self.is_harmless(text)),
-        }
+    pub fn is_dpop(&self) -> bool {
+        self.get("token_type")
+            .find_map(Node::scalar)
+            .is_some_and(|kind| kind.trim().eq_ignore_ascii_case("dpop"))
     }
 
     fn get(&self, name: &str) -> impl Iterator<Item = &'a Node<'a>> {
         self.objects.iter().take(self.own_objects).flat_map(move |object| object.get(name))
     }
 
-    fn lifetime(&self, names: &[&str], now: DateTime<Utc>) -> Option<Duration> {
-        let values = names.iter().flat_map(|name| self.get(name)).filter_map(Node::scalar);
-        values.into_iter().find_map(|text| time_left(text.trim(), now))
+    pub fn lifetime(&self, names: &[&str], now: DateTime<Utc>) -> Option<Duration> {
+        let mut values = names.iter().flat_map(|name| self.get(name)).filter_map(Node::scalar);
+        values.find_map(|text| time_left(text.trim(), now))
     }
 
-    fn scopes(&self) -> Option<Vec<String>> {
+    pub fn scopes(&self) -> Option<Vec<String>> {
         let is_text = |node: &&Node<'_>| matches!(node, Node::Text(_) | Node::List(_));
         let field = self
             .get("scope")
@@ -101,7 +88,7 @@ impl<'a> SideFields<'a> {
         Some(scopes)
     }
 
-    fn extra(&self, names: &[String]) -> Map<String, Value> {
+    pub fn extra(&self, names: &[String]) -> Map<String, Value> {
         let mut room = MAX_EXTRA_BYTES;
         let keep = |name: &String| {
             let value = (self.objects.iter().flat_map(|object| object.get(name)))
@@ -115,20 +102,20 @@ impl<'a> SideFields<'a> {
     /// `None` if any part of the value is a secret, or was not read whole.
     fn without_secrets(&self, node: &Node<'_>) -> Option<Value> {
         match node {
-            Node::Text(text) => self.is_harmless(text).then(|| text.as_ref().into()),
-            Node::Word(word) => word.parse().ok().filter(|_| self.is_harmless(word)),
+            Node::Text(text) => self.is_safe_to_keep(text).then(|| text.as_ref().into()),
+            Node::Word(word) => word.parse().ok().filter(|_| self.is_safe_to_keep(word)),
             Node::List(items) => items.iter().map(|item| self.without_secrets(item)).collect(),
             Node::Object(members) => (members.iter())
                 .map(|(name, value)| {
                     let value = self.without_secrets(value)?;
-                    (self.is_harmless(name) && !is_token_field(name)).then(|| (name.to_string(), value))
+                    (self.is_safe_to_keep(name) && !is_token_field(name)).then(|| (name.to_string(), value))
                 })
                 .collect(),
             Node::Lost => None,
         }
     }
 
-    fn is_harmless(&self, text: &str) -> bool {
+    pub fn is_safe_to_keep(&self, text: &str) -> bool {
         // A token inside a URL is percent-encoded.
         let holds = |secret: &&str| {
             text.contains(secret)
