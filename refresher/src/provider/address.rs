@@ -68,6 +68,11 @@ impl Address {
         Self { host_varies: self.host_varies || !regions.is_empty(), regions, ..self }
     }
 
+    /// Its own example, and each region's.
+    pub fn examples(&self) -> impl Iterator<Item = &Url> {
+        self.regions.values().chain([self]).map(|address| &address.example)
+    }
+
     pub fn fill(&self, params: &Params) -> Result<Url, String> {
         let region = params.get(REGION).or_else(|| self.defaults.get(REGION));
         if let Some(region) = region.filter(|_| !self.regions.is_empty()) {

@@ -71,7 +71,7 @@ impl Endpoints {
     /// The configured URLs that we make requests to, with examples in their placeholders.
     pub fn called(&self) -> impl Iterator<Item = &Url> {
         let given = Endpoint::WITH_TOKENS.into_iter().filter_map(|endpoint| self.get(endpoint));
-        given.map(|address| &address.example).chain(&self.issuer)
+        given.flat_map(Address::examples).chain(&self.issuer)
     }
 }
 

@@ -179,3 +179,11 @@ fn every_key_is_documented() {
         assert!(page.contains(&format!("`{key}`")), "docs/providers.md does not mention `{key}`");
     }
 }
+
+#[test]
+fn a_region_counts_in_choosing_root_certificates_and_a_proxy() {
+    let zoho = provider(
+        "preset = 'zoho'\nbase_url = 'https://acme.example'\nregions = { eu = 'http://127.0.0.1:1' }",
+    );
+    assert!(zoho.settings.endpoints.called().any(crate::provider::is_loopback));
+}
