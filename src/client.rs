@@ -1,24 +1,24 @@
 //! How the commands find a server and speak to it.
 
 use std::{
-    fmt, fs,
+    fs,
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, builder::BoolishValueParser};
 use ledger::{Tenant, Token};
 use refresher::provider::is_loopback;
 use reqwest::{Certificate, Method, RequestBuilder, Response, redirect::Policy};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
 use crate::{credentials, listening::DEFAULT_ADDRESS, settings::DataDir};
 
 /// Far beyond the server's own limit on a request.
-const SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 pub struct Remote {
@@ -50,7 +50,7 @@ impl Remote {
         let key = match std::env::var("TOKEN_LEDGER_API_KEY") {
             Ok(key) => Some(key.trim().into()),
             // This machine's admin key is not for other machines to see.
-            Err(_) if is_loopback(&url) => credentials::existing_admin_key()?.map(|(key, _)| key),
+            Err(_) if is_loopback(&url) => credentials::ADMIN.existing()?.map(|(key, _)| key),
             Err(_) => None,
         };
         let key = key.context(
@@ -63,7 +63,7 @@ impl Remote {
         let roots = self.ca_file.as_deref().map(|file| {
             read_roots(file).with_context(|| format!("cannot use {} as --ca-file", file.display()))
         });
-        Ok(Client { tenant: self.tenant, ..Client::trusting(roots.transpose()?, url, key)? })
+        Ok(Client { tenant: self.tenant, ..Client::new(url, key, roots.transpose()?)? })
     }
 }
 
@@ -81,7 +81,8 @@ pub struct Client {
 }
 
 /// The server's refusal.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, thiserror::Error)]
+#[error("{code}: {detail}")]
 pub struct Problem {
     pub code: String,
     detail: String,
@@ -89,30 +90,20 @@ pub struct Problem {
 
 impl Problem {
     /// Whether the server refused only because it cannot take the request just now.
-    pub fn may_pass(error: &anyhow::Error) -> bool {
+    pub fn is_transient(error: &anyhow::Error) -> bool {
         let code = error.downcast_ref::<Self>().map(|problem| problem.code.as_str());
         matches!(code, Some("overloaded" | "store_unavailable" | "too_many_streams"))
     }
 }
 
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code, self.detail)
-    }
-}
-
-impl std::error::Error for Problem {}
-
 impl Client {
-    pub fn new(url: Url, key: Token) -> Result<Self> {
-        Self::trusting(None, url, key)
-    }
-
-    fn trusting(roots: Option<Vec<Certificate>>, url: Url, key: Token) -> Result<Self> {
-        if !matches!(url.scheme(), "http" | "https") {
-            bail!("the server's URL must begin with http:// or https://");
-        }
-        let mut http = reqwest::Client::builder().redirect(Policy::none()).read_timeout(SILENCE);
+    /// Without `roots`, it trusts the system's certificate authorities.
+    pub fn new(url: Url, key: Token, roots: Option<Vec<Certificate>>) -> Result<Self> {
+        ensure!(
+            matches!(url.scheme(), "http" | "https"),
+            "the server's URL must begin with http:// or https://"
+        );
+        let mut http = reqwest::Client::builder().redirect(Policy::none()).read_timeout(READ_TIMEOUT);
         if is_loopback(&url) {
             http = http.no_proxy();
         }
@@ -124,13 +115,10 @@ impl Client {
     }
 
     /// A request for `/v1/` and these path segments, each of them escaped.
-    pub fn request(&self, method: Method, path: &[&str], query: &[(&str, Option<&str>)]) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path);
-        }
-        for (key, value) in query.iter().filter_map(|(key, value)| Some((key, (*value)?))) {
-            url.query_pairs_mut().append_pair(key, value);
         }
         let request = self.http.request(method, url).bearer_auth(self.key.expose());
         match &self.tenant {
@@ -156,19 +144,36 @@ impl Client {
         Ok(self.send(request).await?.json().await?)
     }
 
-    pub async fn get(&self, path: &[&str], query: &[(&str, Option<&str>)]) -> Result<Value> {
-        self.json(self.request(Method::GET, path, query)).await
+    pub async fn get(&self, path: &[&str]) -> Result<Value> {
+        self.json(self.request(Method::GET, path)).await
     }
 
     pub async fn post(&self, path: &[&str], body: &Value) -> Result<Value> {
-        self.json(self.request(Method::POST, path, &[]).json(body)).await
+        self.json(self.request(Method::POST, path).json(body)).await
+    }
+
+    /// Repeats a bulk request, with each reply's `next` as its `cursor`, until there is none.
+    pub async fn post_pages(
+        &self,
+        path: &[&str],
+        mut body: Value,
+        mut visit: impl FnMut(Value),
+    ) -> Result<()> {
+        loop {
+            let mut page = self.post(path, &body).await?;
+            body["cursor"] = page["next"].take();
+            visit(page);
+            if body["cursor"].is_null() {
+                return Ok(());
+            }
+        }
     }
 
     /// A list's items, from as many pages as it takes.
     pub async fn list(
         &self,
         path: &[&str],
-        query: &[(&str, Option<&str>)],
+        query: impl Serialize,
         limit: Option<usize>,
     ) -> Result<Vec<Value>> {
         let mut items = Vec::new();
@@ -176,7 +181,7 @@ impl Client {
             items.push(item);
             Ok(())
         };
-        self.each(path, query, limit.unwrap_or(usize::MAX), keep).await?;
+        self.each(path, query, limit, keep).await?;
         Ok(items)
     }
 
@@ -184,15 +189,15 @@ impl Client {
     pub async fn each(
         &self,
         path: &[&str],
-        query: &[(&str, Option<&str>)],
-        mut limit: usize,
+        query: impl Serialize,
+        limit: Option<usize>,
         mut visit: impl FnMut(Value) -> Result<()>,
     ) -> Result<()> {
-        let mut cursor = None;
+        let (mut limit, mut cursor) = (limit.unwrap_or(usize::MAX), None);
         while limit > 0 {
-            let size = limit.min(1000).to_string();
-            let query = [query, &[("limit", Some(&size)), ("cursor", cursor.as_deref())]].concat();
-            let page: Page = serde_json::from_value(self.get(path, &query).await?)?;
+            let paging = (("limit", limit.min(1000)), ("cursor", cursor));
+            let request = self.request(Method::GET, path).query(&query).query(&paging);
+            let page: Page = self.send(request).await?.json().await?;
             limit = if page.next.is_some() { limit.saturating_sub(page.items.len()) } else { 0 };
             page.items.into_iter().try_for_each(&mut visit)?;
             cursor = page.next;
@@ -202,7 +207,12 @@ impl Client {
 }
 
 #[derive(Deserialize)]
-pub struct Page {
-    pub items: Vec<Value>,
-    pub next: Option<String>,
+struct Page {
+    items: Vec<Value>,
+    next: Option<String>,
+}
+
+/// Moves a list out of a reply. A field that is missing gives an empty one.
+pub fn take_list(item: &mut Value, field: &str) -> Vec<Value> {
+    item.get_mut(field).and_then(|list| serde_json::from_value(list.take()).ok()).unwrap_or_default()
 }

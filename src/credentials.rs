@@ -13,9 +13,9 @@ use tempfile::NamedTempFile;
 
 use crate::dirs::{key_dir, make_private_dir};
 
-const MASTER: Credential =
+pub const MASTER: Credential =
     Credential { variable: "TOKEN_LEDGER_MASTER_KEY", file: "master.key", what: "master key" };
-const ADMIN: Credential =
+pub const ADMIN: Credential =
     Credential { variable: "TOKEN_LEDGER_ADMIN_KEY", file: "admin.key", what: "admin key" };
 pub const SHORTEST_ADMIN_KEY: usize = 32;
 
@@ -92,42 +92,35 @@ pub fn admin_key() -> Result<Token> {
     Ok(key)
 }
 
-pub fn existing_master_key() -> Result<Option<(Token, Source)>> {
-    MASTER.existing()
-}
-
-pub fn existing_admin_key() -> Result<Option<(Token, Source)>> {
-    ADMIN.existing()
-}
-
 pub fn new_admin_key() -> Token {
     format!("tl_admin_{}", Token::random().expose()).into()
 }
 
 /// Where a key was found.
 pub struct Source {
-    what: &'static str,
-    variable: &'static str,
+    credential: Credential,
     pub file: Option<PathBuf>,
 }
 
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.file {
-            Some(file) => write!(f, "the {} in {}", self.what, file.display()),
-            None => write!(f, "the {} in {}", self.what, self.variable),
+            Some(file) => write!(f, "the {} in {}", self.credential.what, file.display()),
+            None => write!(f, "the {} in {}", self.credential.what, self.credential.variable),
         }
     }
 }
 
-struct Credential {
-    variable: &'static str,
+#[derive(Clone, Copy)]
+pub struct Credential {
+    pub variable: &'static str,
     file: &'static str,
     what: &'static str,
 }
 
 impl Credential {
-    fn existing(&self) -> Result<Option<(Token, Source)>> {
+    /// The key from the environment or from its file, without making one.
+    pub fn existing(&self) -> Result<Option<(Token, Source)>> {
         self.given()?.map_or_else(|| self.saved(), |given| Ok(Some(given)))
     }
 
@@ -135,7 +128,9 @@ impl Credential {
         let variable = self.variable;
         match (env::var_os(variable), env::var_os(format!("{variable}_FILE"))) {
             (Some(_), Some(_)) => bail!("set {variable} or {variable}_FILE, not both"),
-            (Some(text), None) => Ok(Some((text.to_string_lossy().trim().into(), self.source(None)))),
+            (Some(text), None) => {
+                Ok(Some((text.to_string_lossy().trim().into(), Source { credential: *self, file: None })))
+            }
             (None, Some(path)) => {
                 self.read(Path::new(&path)).with_context(|| format!("{variable}_FILE")).map(Some)
             }
@@ -165,12 +160,8 @@ impl Credential {
     }
 
     fn read(&self, path: &Path) -> Result<(Token, Source)> {
-        let source = self.source(Some(path.to_owned()));
+        let source = Source { credential: *self, file: Some(path.to_owned()) };
         Ok((fs::read_to_string(path).with_context(|| format!("cannot read {source}"))?.trim().into(), source))
-    }
-
-    fn source(&self, file: Option<PathBuf>) -> Source {
-        Source { what: self.what, variable: self.variable, file }
     }
 
     fn path(&self) -> Result<PathBuf> {

@@ -28,11 +28,6 @@ impl Format {
     }
 }
 
-/// For a command that a person is watching.
-pub fn start(default: &str) {
-    Format::Text.start(default);
-}
-
 /// Why the program ends. A collector of JSON lines must get this one above all.
 pub fn report_failure(error: &anyhow::Error) {
     if FORMAT.get() == Some(&Format::Json) && tracing::enabled!(Level::ERROR) {

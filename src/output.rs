@@ -18,24 +18,12 @@ pub struct Output {
 impl Output {
     /// A table with a column for each of these fields.
     pub fn list(self, items: &[Value], fields: &[&str]) -> Result<()> {
-        let rows = items.iter().map(|item| fields.iter().map(|field| text(&item[field])).collect());
-        self.table(items, fields, rows)
-    }
-
-    pub fn table(
-        self,
-        items: &[Value],
-        headings: &[&str],
-        rows: impl Iterator<Item = Vec<String>>,
-    ) -> Result<()> {
         if self.json {
             return line(serde_json::to_string_pretty(items)?);
         }
-        let mut table = plain_table();
-        table
-            .set_header(headings.iter().map(|heading| heading.to_uppercase().replace('_', " ")))
-            .add_rows(rows);
-        line(table.trim_fmt())
+        let headings = fields.iter().map(|field| field.to_uppercase().replace('_', " "));
+        let rows = items.iter().map(|item| fields.iter().map(move |field| text(&item[field])));
+        line(plain_table().set_header(headings).add_rows(rows.map(Vec::from_iter)).trim_fmt())
     }
 
     /// One item, a field on each line.

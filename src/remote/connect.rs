@@ -11,7 +11,7 @@ use ledger::{Name, Owner, ProviderName};
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Client, Problem, Remote},
+    client::{Client, Problem},
     output::{Output, text},
 };
 
@@ -37,15 +37,10 @@ pub struct Connect {
     /// Let another account or provider take the connection's place
     #[arg(long)]
     allow_account_change: bool,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 impl Connect {
-    pub async fn run(self) -> Result<()> {
-        let client = self.remote.client()?;
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let request = json!({
             "provider": self.provider,
             "scopes": (!self.scopes.is_empty()).then(|| self.scopes.join(" ")),
@@ -64,7 +59,7 @@ impl Connect {
             text(&link["expires_at"]),
         );
 
-        let link = connected(&client, link).await?;
+        let link = connected(client, link).await?;
         if link["missing_scopes"].as_array().is_some_and(|missing| !missing.is_empty()) {
             eprintln!("These scopes were asked for and not granted: {}", text(&link["missing_scopes"]));
         }
@@ -74,7 +69,7 @@ impl Connect {
                  Ask for offline access, by `required_scopes` or `authorize_params` in the config."
             );
         }
-        self.output.details(&client.get(&["connections", &text(&link["connection_id"])], &[]).await?)
+        output.details(&client.get(&["connections", &text(&link["connection_id"])]).await?)
     }
 }
 
@@ -85,10 +80,11 @@ async fn connected(client: &Client, mut link: Value) -> Result<Value> {
     let expires_at = Instant::now() + LINK_LIFETIME;
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
-        let earlier = match client.get(&["links", &id], &[]).await {
+        let earlier = match client.get(&["links", &id]).await {
             Ok(newer) => std::mem::replace(&mut link, newer),
             Err(error)
-                if (Problem::may_pass(&error) || !error.is::<Problem>()) && Instant::now() < expires_at =>
+                if (Problem::is_transient(&error) || !error.is::<Problem>())
+                    && Instant::now() < expires_at =>
             {
                 continue;
             }

@@ -4,21 +4,21 @@ use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish};
 use reqwest::Method;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Client, Page, Remote},
+    client::{Client, take_list},
     output::Output,
 };
+
+const COLUMNS: &[&str] =
+    &["name", "provider", "owner", "status", "needs", "cause", "generation", "expires_at"];
 
 #[derive(Args)]
 pub struct Connections {
     #[command(subcommand)]
     action: Option<Action>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 #[derive(Subcommand)]
@@ -53,7 +53,7 @@ enum Action {
     },
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, Serialize)]
 struct Filter {
     #[arg(long)]
     provider: Option<String>,
@@ -75,6 +75,7 @@ struct Filter {
     prefix: Option<String>,
     /// Show no more than this many
     #[arg(long)]
+    #[serde(skip)]
     limit: Option<usize>,
 }
 
@@ -120,34 +121,35 @@ struct Activate {
 }
 
 impl Connections {
-    pub async fn run(self) -> Result<()> {
-        let (client, output) = (self.remote.client()?, self.output);
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let act = async |name: &str, verb, body| client.post(&["connections", name, verb], &body).await;
         let send_input = async |method, name: &str| {
             let body = io::read_to_string(io::stdin())?;
-            client.json(client.request(method, &["connections", name], &[]).body(body)).await
+            client.json(client.request(method, &["connections", name]).body(body)).await
         };
         let connection = match self.action.unwrap_or(Action::List(Filter::default())) {
-            Action::List(filter) => return list(&client, &filter, output).await,
+            Action::List(filter) => {
+                return output.list(&client.list(&["connections"], &filter, filter.limit).await?, COLUMNS);
+            }
             Action::Resolve(Resolve { name: Some(name), note, .. }) => {
                 act(&name, "resolve", json!({ "action": "resend", "note": note })).await?
             }
-            Action::Resolve(many) => return resolve_many(&client, many, output).await,
-            Action::Show { name } => client.get(&["connections", &name], &[]).await?,
+            Action::Resolve(many) => return resolve_many(client, many, output).await,
+            Action::Show { name } => client.get(&["connections", &name]).await?,
             Action::Put { name } => send_input(Method::PUT, &name).await?,
             Action::Patch { name } => send_input(Method::PATCH, &name).await?,
             Action::Refresh { name } => {
                 act(&name, "refresh", json!({})).await?;
-                client.get(&["connections", &name], &[]).await?
+                client.get(&["connections", &name]).await?
             }
             Action::Activate(Activate { name: Some(name), handed_over, .. }) => {
                 act(&name, "activate", json!({ "handed_over": handed_over })).await?
             }
-            Action::Activate(many) => activate_many(&client, many).await?,
+            Action::Activate(many) => activate_many(client, many).await?,
             Action::Revoke { name, reason } => act(&name, "revoke", json!({ "reason": reason })).await?,
             Action::Delete { name, no_revoke } => {
                 let query = [("revoke", no_revoke.then_some("false"))];
-                client.send(client.request(Method::DELETE, &["connections", &name], &query)).await?;
+                client.send(client.request(Method::DELETE, &["connections", &name]).query(&query)).await?;
                 json!({ "deleted": name })
             }
         };
@@ -155,56 +157,26 @@ impl Connections {
     }
 }
 
-async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
-    let Filter { provider, owner, status, needs, account, label, prefix, limit } = filter;
-    let query = [
-        ("provider", provider),
-        ("owner", owner),
-        ("status", status),
-        ("needs", needs),
-        ("account", account),
-        ("label", label),
-        ("prefix", prefix),
-    ];
-    let items =
-        client.list(&["connections"], &query.map(|(key, value)| (key, value.as_deref())), *limit).await?;
-    output
-        .list(&items, &["name", "provider", "owner", "status", "needs", "cause", "generation", "expires_at"])
-}
-
-async fn activate_many(
-    client: &Client,
-    Activate { all, provider, owner, handed_over, dry_run, .. }: Activate,
-) -> Result<Value> {
-    let mut body = json!({ "all": all, "provider": provider, "owner": owner, "handed_over": handed_over, "dry_run": dry_run });
+async fn activate_many(client: &Client, which: Activate) -> Result<Value> {
+    let Activate { all, provider, owner, handed_over, dry_run, .. } = which;
+    let body = json!({ "all": all, "provider": provider, "owner": owner, "handed_over": handed_over, "dry_run": dry_run });
     let (mut activated, mut skipped) = (0, 0);
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    loop {
-        let mut page = client.post(&["activate"], &body).await?;
+    let count = |page: Value| {
         activated += page["activated"].as_u64().unwrap_or_default();
         skipped += page["skipped"].as_u64().unwrap_or_default();
         spinner.set_message(format!("{activated} connections"));
-        body["cursor"] = page["next"].take();
-        if body["cursor"].is_null() {
-            let label = if dry_run { "would_activate" } else { "activated" };
-            return Ok(json!({ label: activated, "skipped_as_handed_over": skipped }));
-        }
-    }
+    };
+    client.post_pages(&["activate"], body, count).await?;
+    let label = if dry_run { "would_activate" } else { "activated" };
+    Ok(json!({ label: activated, "skipped_as_handed_over": skipped }))
 }
 
-async fn resolve_many(
-    client: &Client,
-    Resolve { provider, incident, dry_run, note, .. }: Resolve,
-    output: Output,
-) -> Result<()> {
-    let mut body = json!({ "action": "resend", "provider": provider, "incident": incident, "dry_run": dry_run, "note": note });
+async fn resolve_many(client: &Client, which: Resolve, output: Output) -> Result<()> {
+    let Resolve { provider, incident, dry_run, note, .. } = which;
+    let body = json!({ "action": "resend", "provider": provider, "incident": incident, "dry_run": dry_run, "note": note });
     let mut resolved = Vec::new();
-    loop {
-        let page: Page = serde_json::from_value(client.post(&["resolve"], &body).await?)?;
-        resolved.extend(page.items);
-        let Some(next) = page.next else { break };
-        body["cursor"] = next.into();
-    }
+    client.post_pages(&["resolve"], body, |mut page| resolved.extend(take_list(&mut page, "items"))).await?;
     eprintln!("{} connections {} one resend.", resolved.len(), if dry_run { "would get" } else { "get" });
     output.list(&resolved, &["id", "name"])
 }

@@ -1,11 +1,12 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use serde::Serialize;
 use serde_json::json;
 
-use crate::{
-    client::{Client, Remote},
-    output::Output,
-};
+use crate::{client::Client, output::Output};
+
+const COLUMNS: &[&str] =
+    &["id", "opened_at", "kind", "severity", "status", "provider", "owner", "connection_id"];
 
 #[derive(Args)]
 pub struct Incidents {
@@ -14,10 +15,6 @@ pub struct Incidents {
     /// With no command, incidents are listed.
     #[command(flatten)]
     filter: Filter,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 #[derive(Subcommand)]
@@ -33,7 +30,7 @@ enum Action {
     Resolve(Step),
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 struct Filter {
     /// open, acknowledged or resolved
     #[arg(long)]
@@ -46,10 +43,11 @@ struct Filter {
     #[arg(long)]
     owner: Option<String>,
     /// A connection's id
-    #[arg(long, value_name = "ID")]
-    connection: Option<String>,
+    #[arg(long = "connection", value_name = "ID")]
+    connection_id: Option<String>,
     /// Show no more than this many
     #[arg(long)]
+    #[serde(skip)]
     limit: Option<usize>,
 }
 
@@ -62,34 +60,18 @@ struct Step {
 }
 
 impl Incidents {
-    pub async fn run(self) -> Result<()> {
-        let (client, output) = (self.remote.client()?, self.output);
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         let take = async |Step { id, note }, verb| {
             client.post(&["incidents", &id, verb], &json!({ "note": note })).await
         };
         let incident = match self.action.unwrap_or(Action::List(self.filter)) {
-            Action::List(filter) => return list(&client, &filter, output).await,
-            Action::Show { id } => client.get(&["incidents", &id], &[]).await?,
+            Action::List(filter) => {
+                return output.list(&client.list(&["incidents"], &filter, filter.limit).await?, COLUMNS);
+            }
+            Action::Show { id } => client.get(&["incidents", &id]).await?,
             Action::Acknowledge(step) => take(step, "acknowledge").await?,
             Action::Resolve(step) => take(step, "resolve").await?,
         };
         output.details(&incident)
     }
-}
-
-async fn list(client: &Client, filter: &Filter, output: Output) -> Result<()> {
-    let Filter { status, kind, provider, owner, connection, limit } = filter;
-    let query = [
-        ("status", status),
-        ("kind", kind),
-        ("provider", provider),
-        ("owner", owner),
-        ("connection_id", connection),
-    ];
-    let items =
-        client.list(&["incidents"], &query.map(|(key, value)| (key, value.as_deref())), *limit).await?;
-    output.list(
-        &items,
-        &["id", "opened_at", "kind", "severity", "status", "provider", "owner", "connection_id"],
-    )
 }

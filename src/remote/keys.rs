@@ -7,16 +7,12 @@ use ledger::{Role, Timestamp};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{client::Remote, output::Output};
+use crate::{client::Client, output::Output};
 
 #[derive(Args)]
 pub struct Keys {
     #[command(subcommand)]
     action: Option<Action>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 #[derive(Subcommand)]
@@ -43,11 +39,10 @@ enum Action {
 }
 
 impl Keys {
-    pub async fn run(self) -> Result<()> {
-        let (client, output) = (self.remote.client()?, self.output);
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         match self.action.unwrap_or(Action::List) {
             Action::List => output.list(
-                &client.list(&["keys"], &[], None).await?,
+                &client.list(&["keys"], (), None).await?,
                 &["id", "name", "tenant", "role", "created_at", "expires_at", "expired"],
             ),
             Action::Create { name, role, expires_in, expires_at } => {
@@ -57,7 +52,7 @@ impl Keys {
                 output.details(&client.post(&["keys"], &key).await?)
             }
             Action::Remove { id } => {
-                client.send(client.request(Method::DELETE, &["keys", &id], &[])).await?;
+                client.send(client.request(Method::DELETE, &["keys", &id])).await?;
                 output.details(&json!({ "removed": id }))
             }
         }

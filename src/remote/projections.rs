@@ -2,14 +2,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
-use indicatif::{ProgressBar, ProgressStyle};
 use projector::ProjectionName;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Client, Remote},
-    output::Output,
+    client::Client,
+    output::{Output, progress},
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -18,10 +17,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Projections {
     #[command(subcommand)]
     action: Option<Action>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 #[derive(Subcommand)]
@@ -39,29 +34,26 @@ enum Action {
 }
 
 impl Projections {
-    pub async fn run(self) -> Result<()> {
-        let client = self.remote.client()?;
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         match self.action.unwrap_or(Action::List) {
-            Action::List => self
-                .output
-                .list(&all(&client).await?, &["name", "position", "head", "lag_seconds", "rebuilding"]),
+            Action::List => {
+                output.list(&all(client).await?, &["name", "position", "head", "lag_seconds", "rebuilding"])
+            }
             Action::Rebuild { name, after } => {
-                let request = client.request(Method::POST, &["projections", name.as_str(), "rebuild"], &[]);
+                let request = client.request(Method::POST, &["projections", name.as_str(), "rebuild"]);
                 client.send(request.json(&json!({ "after": after }))).await?;
-                self.output.details(&await_rebuild(&client, name).await?)
+                output.details(&await_rebuild(client, name).await?)
             }
         }
     }
 }
 
 async fn await_rebuild(client: &Client, name: ProjectionName) -> Result<Value> {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
+    let bar = progress("Rebuilding", 0);
     loop {
         let progress = all(client).await?.into_iter().find(|progress| progress["name"] == name.as_str());
         let progress = progress.context("the server no longer runs this projection")?;
         let Some(reached) = progress["rebuilding"].as_u64() else {
-            bar.finish_and_clear();
             return Ok(progress);
         };
         bar.set_length(progress["head"].as_u64().unwrap_or(reached));
@@ -71,5 +63,5 @@ async fn await_rebuild(client: &Client, name: ProjectionName) -> Result<Value> {
 }
 
 async fn all(client: &Client) -> Result<Vec<Value>> {
-    client.list(&["projections"], &[], None).await
+    client.list(&["projections"], (), None).await
 }

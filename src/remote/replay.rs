@@ -1,10 +1,12 @@
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use ledger::Timestamp;
+use reqwest::Method;
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    client::{Client, Remote},
+    client::Client,
     output::{Output, line, text},
 };
 
@@ -26,15 +28,11 @@ pub struct Replay {
     /// Show no more than this many events
     #[arg(long)]
     limit: Option<usize>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
     #[command(flatten, next_help_heading = "With --search")]
     filter: Filter,
 }
 
-#[derive(Args)]
+#[derive(Args, Serialize)]
 #[group(conflicts_with = "name")]
 struct Filter {
     /// From this time on
@@ -45,6 +43,7 @@ struct Filter {
     until: Option<String>,
     /// Events of this type, such as Revoked
     #[arg(long = "type", value_name = "TYPE")]
+    #[serde(rename = "type")]
     kind: Option<String>,
     /// Events of this provider and its connections
     #[arg(long)]
@@ -55,23 +54,39 @@ struct Filter {
 }
 
 impl Replay {
-    pub async fn run(self) -> Result<()> {
-        let (client, output) = (self.remote.client()?, self.output);
-        let listing = Listing { client: &client, output, limit: self.limit.unwrap_or(usize::MAX) };
-        let Some(name) = &self.name else {
-            let Filter { since, until, kind, provider, key } = &self.filter;
-            let query =
-                [("since", since), ("until", until), ("type", kind), ("provider", provider), ("key", key)];
-            return listing
-                .print(&["events"], &query.map(|(key, value)| (key, value.as_deref())), &SEARCH)
-                .await;
-        };
-        let moment = self.at.map(|at| ("at", at.to_string()));
-        match moment.or(self.version.map(|version| ("version", version.to_string()))) {
-            Some((key, value)) => {
-                output.details(&client.get(&["connections", name], &[(key, Some(&value))]).await?)
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        match &self.name {
+            None => self.list(client, &["events"], &SEARCH, output).await,
+            Some(name) if self.at.is_none() && self.version.is_none() => {
+                self.list(client, &["connections", name, "events"], &TIMELINE, output).await
             }
-            None => listing.print(&["connections", name, "events"], &[], &TIMELINE).await,
+            Some(name) => {
+                let moment = (("at", self.at), ("version", self.version));
+                let request = client.request(Method::GET, &["connections", name]).query(&moment);
+                output.details(&client.json(request).await?)
+            }
+        }
+    }
+
+    async fn list(&self, client: &Client, path: &[&str], columns: &[Column], output: Output) -> Result<()> {
+        let mut shown = 0;
+        let show = |event| {
+            shown += 1;
+            match (output.json, shown) {
+                (true, 1) => line(format_args!("[{event}")),
+                (true, _) => line(format_args!(",{event}")),
+                (false, 1) => {
+                    line(row(columns, |column| column.0.into()) + "\n" + &event_row(&event, columns))
+                }
+                (false, _) => line(event_row(&event, columns)),
+            }
+        };
+        client.each(path, &self.filter, self.limit, show).await?;
+        match (output.json, shown) {
+            (true, 0) => line("[]"),
+            (true, _) => line("]"),
+            (false, 0) => line("No events."),
+            (false, _) => Ok(()),
         }
     }
 }
@@ -89,35 +104,7 @@ const TIMELINE: [Column; 6] = [("VERSION", &["version"], 7), AT, EVENT, GENERATI
 const SEARCH: [Column; 6] =
     [AT, ("OF", &["name", "connection_id", "key_id", "provider"], 37), EVENT, GENERATION, STATUS, SUMMARY];
 
-struct Listing<'a> {
-    client: &'a Client,
-    output: Output,
-    limit: usize,
-}
-
-impl Listing<'_> {
-    async fn print(&self, path: &[&str], query: &[(&str, Option<&str>)], columns: &[Column]) -> Result<()> {
-        let mut shown = 0;
-        let show = |event| {
-            shown += 1;
-            match (self.output.json, shown) {
-                (true, 1) => line(format_args!("[{event}")),
-                (true, _) => line(format_args!(",{event}")),
-                (false, 1) => line(row(columns, |column| column.0.into()) + "\n" + &told(&event, columns)),
-                (false, _) => line(told(&event, columns)),
-            }
-        };
-        self.client.each(path, query, self.limit, show).await?;
-        match (self.output.json, shown) {
-            (true, 0) => line("[]"),
-            (true, _) => line("]"),
-            (false, 0) => line("No events."),
-            (false, _) => Ok(()),
-        }
-    }
-}
-
-fn told(event: &Value, columns: &[Column]) -> String {
+fn event_row(event: &Value, columns: &[Column]) -> String {
     let cell = |(_, fields, _): &Column| {
         text(fields.iter().map(|field| &event[field]).find(|value| !value.is_null()).unwrap_or(&Value::Null))
     };

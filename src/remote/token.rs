@@ -1,8 +1,9 @@
 use anyhow::Result;
 use clap::Args;
+use reqwest::Method;
 
 use crate::{
-    client::Remote,
+    client::Client,
     output::{Output, line, text},
 };
 
@@ -13,16 +14,12 @@ pub struct Token {
     /// How long the token should still be good for
     #[arg(long, value_name = "SECONDS")]
     min_ttl: Option<String>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 impl Token {
-    pub async fn run(self) -> Result<()> {
-        let path = ["connections", &self.name, "token"];
-        let token = self.remote.client()?.get(&path, &[("min_ttl", self.min_ttl.as_deref())]).await?;
-        if self.output.json { self.output.details(&token) } else { line(text(&token["access_token"])) }
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let request = client.request(Method::GET, &["connections", &self.name, "token"]);
+        let token = client.json(request.query(&[("min_ttl", self.min_ttl)])).await?;
+        if output.json { output.details(&token) } else { line(text(&token["access_token"])) }
     }
 }

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use crate::{
-    client::Remote,
+    client::{Client, take_list},
     output::{Output, line},
 };
 
@@ -17,19 +17,14 @@ pub struct Trace {
     /// Taken only to be refused without the echo that an unexpected argument gets.
     #[arg(hide = true)]
     misplaced: Vec<String>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 impl Trace {
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
         ensure!(
             self.misplaced.is_empty(),
             "give the token on standard input: arguments show in the process list and the shell's history"
         );
-        let (client, output) = (self.remote.client()?, self.output);
         let mut trace = client.post(&["trace"], &json!({ "token": read_token()? })).await?;
         if output.json {
             return output.details(&trace);
@@ -81,8 +76,4 @@ fn show(mut trace: Value, output: Output) -> Result<()> {
         output.list(items, columns)?;
     }
     Ok(())
-}
-
-fn take_list(item: &mut Value, field: &str) -> Vec<Value> {
-    item.get_mut(field).and_then(|list| serde_json::from_value(list.take()).ok()).unwrap_or_default()
 }

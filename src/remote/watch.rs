@@ -8,7 +8,7 @@ use reqwest::{Method, Response, header::ACCEPT};
 use serde_json::Value;
 
 use crate::{
-    client::{Problem, Remote},
+    client::{Client, Problem},
     output::{Output, line, text},
 };
 
@@ -19,22 +19,17 @@ pub struct Watch {
     /// Begin after this position; 0 is the start of the ledger
     #[arg(long, value_name = "POSITION", default_value = "now")]
     after: String,
-    /// Any of rotated, status, incident and checkpoint, with commas between
+    /// Any of rotated, status, provider, incident and checkpoint, with commas between
     #[arg(long = "type", value_name = "TYPES")]
     topics: Option<String>,
     /// Only this connection
     #[arg(long, value_name = "ID")]
     connection: Option<String>,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
 }
 
 impl Watch {
-    pub async fn run(self) -> Result<()> {
-        let client = self.remote.client()?;
-        let mut printer = Printer { output: self.output, after: self.after, printed: HashSet::new() };
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let mut printer = Printer { output, after: self.after, printed: HashSet::new() };
         let mut has_connected = false;
         loop {
             let query = [
@@ -42,14 +37,17 @@ impl Watch {
                 ("type", self.topics.as_deref()),
                 ("connection_id", self.connection.as_deref()),
             ];
-            let request = client.request(Method::GET, &["feed"], &query).header(ACCEPT, "text/event-stream");
+            let request =
+                client.request(Method::GET, &["feed"]).query(&query).header(ACCEPT, "text/event-stream");
             match client.send(request).await {
                 Ok(response) => {
                     has_connected = true;
                     printer.follow(response).await?;
                     eprintln!("The stream ended at position {}. Reconnecting.", printer.after);
                 }
-                Err(error) if Problem::may_pass(&error) => eprintln!("{}", text(&error.to_string().into())),
+                Err(error) if Problem::is_transient(&error) => {
+                    eprintln!("{}", text(&error.to_string().into()))
+                }
                 Err(error) if has_connected && !error.is::<Problem>() => {}
                 Err(error) => return Err(error),
             }

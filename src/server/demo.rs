@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use ledger::{Database, Ledger, Location, MasterKey};
 use reqwest::Method;
 use sandbox::{Behaviour, Fault, Grant, Provider, Reuse};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -23,6 +23,9 @@ use crate::{
 };
 
 const CALLERS: usize = 100;
+const EVENT_DETAILS: [&str; 12] = [
+    "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active", "note",
+];
 
 #[derive(Args)]
 pub struct Demo {
@@ -33,7 +36,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<()> {
-        logging::start("error");
+        logging::Format::Text.start("error");
         // Caught from the start, so that the temporary directory is always removed.
         let (mut interrupt, mut terminate) =
             (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -51,15 +54,16 @@ impl Demo {
         });
         let server = server.await?;
 
-        let stage = Stage { client: Client::new(server.url.parse()?, admin_key.clone())?, provider };
+        let scenarios =
+            Scenarios { client: Client::new(server.url.parse()?, admin_key.clone(), None)?, provider };
         line(
             "The sandbox provider accepts each refresh token once, and revokes the grant if it sees one again.",
         )?;
-        stage.many_callers().await?;
-        stage.lost_reply().await?;
-        stage.replay().await?;
+        scenarios.many_callers().await?;
+        scenarios.lost_reply().await?;
+        scenarios.replay().await?;
         if self.keep {
-            stage.invite(&server.url, admin_key.expose())?;
+            scenarios.suggest_commands(&server.url, admin_key.expose())?;
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
@@ -69,17 +73,17 @@ impl Demo {
     }
 }
 
-struct Stage {
+struct Scenarios {
     client: Client,
     provider: Provider,
 }
 
-impl Stage {
+impl Scenarios {
     async fn many_callers(&self) -> Result<()> {
         line(format_args!("\n1. {CALLERS} callers find the same expired token\n"))?;
         let grant = self.connect("calendar", 0).await?;
         let replies =
-            try_join_all((0..CALLERS).map(|_| self.client.get(&["connections", "calendar", "token"], &[])))
+            try_join_all((0..CALLERS).map(|_| self.client.get(&["connections", "calendar", "token"])))
                 .await?;
         let tokens: HashSet<_> = replies.iter().map(|reply| text(&reply["access_token"])).collect();
         self.show_events("calendar").await?;
@@ -96,7 +100,7 @@ impl Stage {
         let grant = self.connect("mail", 3600).await?;
         grant.fail_once(Fault::RotateThenReset);
         let answers = [self.refused_refresh("mail").await?, self.refused_refresh("mail").await?];
-        let served = self.client.get(&["connections", "mail", "token"], &[]).await?;
+        let served = self.client.get(&["connections", "mail", "token"]).await?;
         self.show_events("mail").await?;
         let record = grant.record();
         line(format_args!(
@@ -114,7 +118,7 @@ impl Stage {
         self.connect("files", 3600).await?.spend_elsewhere();
         self.refused_refresh("files").await?;
         self.show_events("files").await?;
-        for incident in self.client.list(&["incidents"], &[("kind", Some("replay_detected"))], None).await? {
+        for incident in self.client.list(&["incidents"], [("kind", "replay_detected")], None).await? {
             let [kind, severity, next_step] =
                 ["kind", "severity", "next_step"].map(|field| text(&incident[field]));
             let [finding, sends] = ["finding", "sends"].map(|field| text(&incident["evidence"][field]));
@@ -125,7 +129,7 @@ impl Stage {
         Ok(())
     }
 
-    fn invite(&self, url: &str, key: &str) -> Result<()> {
+    fn suggest_commands(&self, url: &str, key: &str) -> Result<()> {
         let program = std::env::current_exe()?.display().to_string().replace('\'', r"'\''");
         line(format_args!(
             "\nThe server stays up until Ctrl-C. Its console is at {url}/console
@@ -155,7 +159,7 @@ Sign in there with the key below. In another terminal, try:\n
             "access_token": tokens.access_token,
             "expires_in": expires_in,
         });
-        self.client.send(self.client.request(Method::PUT, &["connections", name], &[]).json(&body)).await?;
+        self.client.send(self.client.request(Method::PUT, &["connections", name]).json(&body)).await?;
         Ok(grant)
     }
 
@@ -168,20 +172,12 @@ Sign in there with the key below. In another terminal, try:\n
     }
 
     async fn show_events(&self, name: &str) -> Result<()> {
-        print_events(&self.client.list(&["connections", name, "events"], &[], None).await?)
+        let mut events = self.client.list(&["connections", name, "events"], (), None).await?;
+        for event in &mut events {
+            let details = EVENT_DETAILS.into_iter().map(|field| (field, event[field].clone())).collect();
+            event["details"] = details;
+            event["event"] = event["type"].take();
+        }
+        Output::default().list(&events, &["version", "at", "event", "generation", "status", "details"])
     }
-}
-
-fn print_events(events: &[Value]) -> Result<()> {
-    const DETAILS: [&str; 12] = [
-        "why", "by", "attempt", "late", "cause", "fate", "source", "sends", "reason", "outcome", "active",
-        "note",
-    ];
-    let rows = events.iter().map(|event| {
-        let details = DETAILS.iter().filter(|field| !event[field].is_null());
-        let details: Vec<_> = details.map(|field| format!("{field}={}", text(&event[field]))).collect();
-        let columns = ["version", "at", "type", "generation", "status"].map(|field| text(&event[field]));
-        columns.into_iter().chain([details.join(" ")]).collect()
-    });
-    Output::default().table(events, &["version", "at", "event", "generation", "status", "details"], rows)
 }

@@ -8,20 +8,20 @@ use super::{
     finding::{Check, Finding},
 };
 use crate::{
-    credentials::{self, SHORTEST_ADMIN_KEY, Source},
+    credentials::{ADMIN, MASTER, SHORTEST_ADMIN_KEY, Source},
     dirs::key_dir,
     listening::Listening,
 };
 
 pub fn examine(listening: &Listening) -> Vec<Finding> {
-    let keys = [credentials::existing_master_key(), credentials::existing_admin_key()];
+    let keys = [MASTER.existing(), ADMIN.existing()];
     let files = keys.into_iter().filter_map(|key| key.ok()??.1.file).chain(listening.tls_key.clone());
     [check_admin_key()].into_iter().chain(files.filter_map(|file| check_mode(&file))).collect()
 }
 
 /// Where the master key is, if there is one and it is well formed.
 pub fn existing_master_key() -> Result<Option<Source>> {
-    let Some((text, source)) = credentials::existing_master_key()? else { return Ok(None) };
+    let Some((text, source)) = MASTER.existing()? else { return Ok(None) };
     text.expose().parse::<MasterKey>().with_context(|| source.to_string())?;
     Ok(Some(source))
 }
@@ -38,8 +38,8 @@ pub fn check_can_be_made(check: Check, variable: &str) -> Finding {
 
 fn check_admin_key() -> Finding {
     let check = Finding::on("admin key");
-    match credentials::existing_admin_key() {
-        Ok(None) => check_can_be_made(check, "TOKEN_LEDGER_ADMIN_KEY"),
+    match ADMIN.existing() {
+        Ok(None) => check_can_be_made(check, ADMIN.variable),
         Ok(Some((key, source))) if key.expose().len() < SHORTEST_ADMIN_KEY => check.fault(
             format_args!("{source} has fewer than {SHORTEST_ADMIN_KEY} characters"),
             "Replace it with the output of `openssl rand -base64 32`.",

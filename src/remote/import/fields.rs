@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::{
-    headings::{letters, quotable},
-    time::Calendar,
+    headings::{letters, redacted},
+    time::TimeOptions,
 };
 
 pub type Item = Map<String, Value>;
@@ -44,7 +44,7 @@ const FIELDS: [(&str, Kind); 19] = [
 pub const TOKENS: [&str; 2] = ["access_token", "refresh_token"];
 
 /// How spreadsheets and database tools write that there is no value.
-const NOTHING: [&str; 6] = ["", "NULL", "\\N", "N/A", "#N/A", "NaN"];
+const NULL_MARKERS: [&str; 6] = ["", "NULL", "\\N", "N/A", "#N/A", "NaN"];
 
 #[derive(Clone, PartialEq)]
 pub struct Field {
@@ -75,11 +75,11 @@ impl Field {
         self.name.contains("expires")
     }
 
-    pub fn set(&self, item: &mut Item, value: Value, calendar: &Calendar) -> Result<(), String> {
+    pub fn set(&self, item: &mut Item, value: Value, times: &TimeOptions) -> Result<(), String> {
         let Self { name, key, kind } = self;
         let (fields, field, value) = match key {
             _ if is_empty(&value) => return Ok(()),
-            None => (item, *name, typed(*kind, value, calendar).map_err(|rule| format!("{name}: {rule}"))?),
+            None => (item, *name, typed(*kind, value, times).map_err(|rule| format!("{name}: {rule}"))?),
             Some(key) => {
                 let object = item.entry(*name).or_insert_with(|| Map::new().into()).as_object_mut();
                 (object.ok_or_else(|| format!("{name}: expected a JSON object"))?, key.as_str(), value)
@@ -87,7 +87,7 @@ impl Field {
         };
         fields
             .insert(field.to_owned(), value)
-            .map_or(Ok(()), |_| Err(format!("{}: this is given twice", quotable(field))))
+            .map_or(Ok(()), |_| Err(format!("{}: this is given twice", redacted(field))))
     }
 }
 
@@ -103,7 +103,7 @@ pub fn is_empty(value: &Value) -> bool {
     matches!(value, Value::Null) || matches!(value, Value::String(text) if text.is_empty())
 }
 
-fn typed(kind: Kind, value: Value, calendar: &Calendar) -> Result<Value, String> {
+fn typed(kind: Kind, value: Value, times: &TimeOptions) -> Result<Value, String> {
     let text = match value {
         Value::String(text) => text,
         Value::Number(number) => number.to_string(),
@@ -114,7 +114,7 @@ fn typed(kind: Kind, value: Value, calendar: &Calendar) -> Result<Value, String>
             check_not_rounded(&text)?;
             text.into()
         }
-        Kind::Time => calendar.read(&text)?.to_string().into(),
+        Kind::Time => times.read(&text)?.to_string().into(),
         Kind::Seconds => seconds(&text).ok_or("expected a number of seconds, such as 3600")?.into(),
         Kind::Flag => match text.to_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "1" => true.into(),
@@ -134,20 +134,20 @@ fn typed(kind: Kind, value: Value, calendar: &Calendar) -> Result<Value, String>
 
 /// Whatever put `PARAMS.SHOP` in capitals was not the provider, which does choose `extra.accountId`.
 fn key_as_meant(field: &str, key: &str) -> String {
-    let is_hump = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
-    let is_recased = field.starts_with(char::is_uppercase) && !key.as_bytes().windows(2).any(is_hump);
+    let is_camel_case = |pair: &[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+    let is_recased = field.starts_with(char::is_uppercase) && !key.as_bytes().windows(2).any(is_camel_case);
     if is_recased { key.to_lowercase() } else { key.to_owned() }
 }
 
-pub fn is_nothing(cell: &str) -> bool {
-    NOTHING.iter().any(|nothing| nothing.eq_ignore_ascii_case(cell))
+pub fn is_null_marker(cell: &str) -> bool {
+    NULL_MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
 }
 
 /// For a CSV cell that is a name, or a part of one.
 pub fn check_name(cell: &str) -> Result<(), String> {
     let cause = match cell.strip_suffix(".0").map(str::parse::<u64>) {
         Some(Ok(_)) => "a numeric id with `.0` added",
-        _ if is_nothing(cell) => "a tool's word for no value",
+        _ if is_null_marker(cell) => "a tool's word for no value",
         _ => return check_not_rounded(cell).map_err(|rule| format!("name: {rule}")),
     };
     Err(format!("name: this looks like {cause}; if it is meant so, use JSON lines"))

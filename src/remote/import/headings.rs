@@ -31,7 +31,7 @@ const BOOKKEEPING_ENDINGS: [&str; 10] =
 const FILLERS: [&str; 9] =
     ["oauth2", "oauth", "auth", "credential", "token", "provider", "data", "value", "s"];
 /// Words that only say that it is a time.
-const MOMENTS: [&str; 14] = [
+const TIME_WORDS: [&str; 14] = [
     "expiration",
     "expires",
     "expiry",
@@ -104,15 +104,15 @@ pub fn meaning(path: &str) -> Option<&'static str> {
     let letters: String = letters(path).filter(|letter| *letter != '.').collect();
     let (mut rest, mut found) = (letters.as_str(), Vec::new());
     while !rest.is_empty() {
-        let mut known = ["access", "refresh", "secret", "id"].iter().chain(&FILLERS).chain(&MOMENTS);
+        let mut known = ["access", "refresh", "secret", "id"].iter().chain(&FILLERS).chain(&TIME_WORDS);
         let word = *known.find(|word| rest.starts_with(**word))?;
         rest = &rest[word.len()..];
         found.push(word);
     }
     let is_expiry = Hint::of(path) == Hint::Expiry;
-    let telling =
-        found.iter().filter(|word| !(FILLERS.contains(word) || is_expiry && MOMENTS.contains(word)));
-    match (&telling.copied().collect::<Vec<_>>()[..], is_expiry) {
+    let significant =
+        found.iter().filter(|word| !(FILLERS.contains(word) || is_expiry && TIME_WORDS.contains(word)));
+    match (&significant.copied().collect::<Vec<_>>()[..], is_expiry) {
         ([] | ["access"], true) => Some("expires_at"),
         (["refresh"], true) => Some("refresh_expires_at"),
         (["access"], false) => Some("access_token"),
@@ -134,16 +134,16 @@ pub fn letters(heading: &str) -> impl Iterator<Item = char> {
 }
 
 fn words(path: &str) -> Vec<String> {
-    let humps =
+    let pieces =
         path.as_bytes().chunk_by(|one, next| !(one.is_ascii_lowercase() && next.is_ascii_uppercase()));
-    let words = humps.flat_map(|hump| {
-        hump.split(u8::is_ascii_punctuation).flat_map(|part| part.split(u8::is_ascii_whitespace))
+    let words = pieces.flat_map(|piece| {
+        piece.split(u8::is_ascii_punctuation).flat_map(|part| part.split(u8::is_ascii_whitespace))
     });
     words.filter(|word| !word.is_empty()).map(|word| String::from_utf8_lossy(word).to_lowercase()).collect()
 }
 
 /// In a mangled file a token can stand where a heading should.
-pub fn quotable(heading: &str) -> &str {
+pub fn redacted(heading: &str) -> &str {
     let may_be_token = |word: &str| {
         let count = |is: fn(&u8) -> bool| word.bytes().filter(is).count();
         let is_jumbled = count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) > word.len() / 4;

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{
     fields::Item,
-    headings::quotable,
+    headings::redacted,
+    options::{Cell, Column, Format, ReadOptions, find},
     path::Path,
-    reading::{Cell, Column, Format, Reading, find},
 };
 
 /// JSON has no header, so this much is held back while a path may yet turn out to be misspelled.
@@ -23,7 +23,7 @@ pub struct Row {
 }
 
 pub struct Intake<'a> {
-    pub reading: &'a Reading,
+    pub options: &'a ReadOptions,
     take: &'a mut dyn FnMut(Row) -> Result<()>,
     unseen: Vec<(&'static str, &'a Path)>,
     /// Each line with its item as JSON, which can be a hundredth of its size when parsed.
@@ -35,10 +35,10 @@ pub struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(reading: &'a Reading, take: &'a mut dyn FnMut(Row) -> Result<()>) -> Self {
-        let unseen = reading.mapping.sources().collect();
+    pub fn new(options: &'a ReadOptions, take: &'a mut dyn FnMut(Row) -> Result<()>) -> Self {
+        let unseen = options.mapping.sources().collect();
         let (held, held_bytes, noted, kept, passed_over) = Default::default();
-        Self { reading, take, unseen, held, held_bytes, noted, kept, passed_over }
+        Self { options, take, unseen, held, held_bytes, noted, kept, passed_over }
     }
 
     pub fn add(&mut self, line: u64, cells: Result<Vec<Cell>, String>, format: Format) -> Result<()> {
@@ -82,12 +82,12 @@ impl<'a> Intake<'a> {
     fn item(&mut self, mut cells: Vec<Cell>, format: Format) -> Result<Option<Item>, String> {
         cells.iter_mut().for_each(open_json);
         self.unseen.retain(|(_, path)| matches!(find(path, &cells), Ok(None)));
-        if !self.reading.keeps(&cells)? {
+        if !self.options.keeps(&cells)? {
             self.passed_over += 1;
             return Ok(None);
         }
         self.kept += 1;
-        let item = self.reading.item(&mut cells, format)?;
+        let item = self.options.item(&mut cells, format)?;
         for cell in cells.iter().filter(|cell| *cell.column == Column::Unknown) {
             self.note_left_out(&cell.heading);
         }
@@ -95,9 +95,9 @@ impl<'a> Intake<'a> {
     }
 
     pub fn note_left_out(&mut self, heading: &str) {
-        let shown = quotable(heading);
-        let is_news = !shown.is_empty() && self.noted.len() < MAX_NOTES && !self.noted.contains(shown);
-        if is_news && !self.reading.is_read_by_an_option(heading) {
+        let shown = redacted(heading);
+        let is_new = !shown.is_empty() && self.noted.len() < MAX_NOTES && !self.noted.contains(shown);
+        if is_new && !self.options.is_read_by_an_option(heading) {
             eprintln!("note: column {shown:?} is no field, and is left out");
             self.noted.insert(shown.to_owned());
         }

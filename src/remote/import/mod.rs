@@ -6,8 +6,8 @@ mod fields;
 mod headings;
 mod intake;
 mod mapping;
+mod options;
 mod path;
-mod reading;
 mod rows;
 mod template;
 #[cfg(test)]
@@ -35,10 +35,10 @@ use tokio::sync::mpsc;
 use self::{
     batch::{Batch, Batcher},
     failures::{Failure, Summary},
-    reading::Reading,
+    options::ReadOptions,
 };
 use crate::{
-    client::{Client, Problem, Remote},
+    client::{Client, Problem},
     output::{Output, line},
 };
 
@@ -62,11 +62,7 @@ pub struct Import {
     #[arg(long, value_name = "FILE")]
     identity: Option<PathBuf>,
     #[command(flatten)]
-    reading: Reading,
-    #[command(flatten)]
-    remote: Remote,
-    #[command(flatten)]
-    output: Output,
+    options: ReadOptions,
 }
 
 #[derive(Default, Serialize)]
@@ -97,16 +93,15 @@ struct FailedItem {
 }
 
 impl Import {
-    pub async fn run(self) -> Result<()> {
-        let Self { file, dry_run, update_standby, identity, reading, remote, output } = self;
-        reading.mapping.check()?;
-        let client = &remote.client()?;
+    pub async fn run(self, client: &Client, output: Output) -> Result<()> {
+        let Self { file, dry_run, update_standby, identity, options } = self;
+        options.mapping.check()?;
         let (source, bar) = open(&file).with_context(|| format!("cannot read {}", file.display()))?;
         let (sender, mut batches) = mpsc::channel(1);
         // Not the runtime's thread, which would keep a failed command waiting for the end of its input.
         let reader = thread::spawn(move || {
             let mut batcher = Batcher::new(sender);
-            let read = rows::read(decrypted(source, identity.as_deref())?, &reading, |row| batcher.add(row));
+            let read = rows::read(decrypted(source, identity.as_deref())?, &options, |row| batcher.add(row));
             batcher.flush().and(read)
         });
 
@@ -173,8 +168,8 @@ impl Tally {
 async fn send(client: &Client, body: String) -> Result<Report> {
     let mut pauses = RETRY_PAUSES_S.into_iter().map(Duration::from_secs);
     loop {
-        let sent = client.send(client.request(Method::POST, &["import"], &[]).body(body.clone())).await;
-        match pauses.next().filter(|_| sent.as_ref().is_err_and(Problem::may_pass)) {
+        let sent = client.send(client.request(Method::POST, &["import"]).body(body.clone())).await;
+        match pauses.next().filter(|_| sent.as_ref().is_err_and(Problem::is_transient)) {
             Some(pause) => tokio::time::sleep(pause).await,
             None => return Ok(sent?.json().await?),
         }

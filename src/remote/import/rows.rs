@@ -13,21 +13,23 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
     intake::{Intake, Row},
-    reading::Reading,
+    options::ReadOptions,
 };
 
 /// How far into a file its header is looked for.
 const HEAD_BYTES: u64 = 64 << 10;
-/// Keeps a quote that is never closed from drawing the whole file into memory.
-const MAX_ROW_BYTES: u64 = 1 << 20;
 
 /// Gives the number of rows that `--where` passed over.
-pub fn read(source: impl Read, reading: &Reading, mut take: impl FnMut(Row) -> Result<()>) -> Result<usize> {
+pub fn read(
+    source: impl Read,
+    options: &ReadOptions,
+    mut take: impl FnMut(Row) -> Result<()>,
+) -> Result<usize> {
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
     text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let whole = Cursor::new(&head).chain(text);
-    let mut intake = Intake::new(reading, &mut take);
+    let mut intake = Intake::new(options, &mut take);
     match head.trim_ascii_start() {
         [] => bail!("it is empty"),
         start if json::is_document(start) => json::document(whole, &mut intake)?,

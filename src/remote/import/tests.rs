@@ -3,24 +3,24 @@
 use clap::Parser;
 use serde_json::{Value, json};
 
-use super::{reading::Reading, rows};
+use super::{options::ReadOptions, rows};
 
 const TOKEN: &str = "Rt8Pj0xHq2Lw9Zx4Kc7Vb3";
 
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadOptions,
 }
 
-fn parse(options: &str) -> anyhow::Result<Reading> {
+fn parse(options: &str) -> anyhow::Result<ReadOptions> {
     let Options { reading } =
         Options::try_parse_from(["import"].into_iter().chain(options.split_whitespace()))?;
     reading.mapping.check()?;
     Ok(reading)
 }
 
-pub fn reading(options: &str) -> Reading {
+pub fn reading(options: &str) -> ReadOptions {
     parse(options).unwrap()
 }
 

@@ -20,7 +20,7 @@ enum DateOrder {
 }
 
 #[derive(Args, Default)]
-pub struct Calendar {
+pub struct TimeOptions {
     /// How to read a date such as 01/02/2027
     #[arg(long, value_name = "ORDER")]
     dates: Option<DateOrder>,
@@ -29,7 +29,7 @@ pub struct Calendar {
     utc_offset: Option<FixedOffset>,
 }
 
-impl Calendar {
+impl TimeOptions {
     /// An error quotes the text only when that is surely a date.
     pub fn read(&self, text: &str) -> Result<Timestamp, String> {
         if let Some(time) = text.parse().ok().or_else(|| unix_time(text)) {
@@ -107,8 +107,8 @@ fn readings(date: &str) -> [Option<NaiveDate>; 2] {
 mod tests {
     use super::*;
 
-    fn read(calendar: &Calendar, text: &str) -> String {
-        calendar.read(text).map_or_else(|rule| rule, |time| time.to_string())
+    fn read(times: &TimeOptions, text: &str) -> String {
+        times.read(text).map_or_else(|rule| rule, |time| time.to_string())
     }
 
     #[test]
@@ -132,26 +132,23 @@ mod tests {
             "1801405800000",
         ];
         for text in spellings {
-            assert_eq!(read(&Calendar::default(), text), "2027-01-31T14:30:00.000Z", "{text}");
+            assert_eq!(read(&TimeOptions::default(), text), "2027-01-31T14:30:00.000Z", "{text}");
         }
     }
 
     #[test]
     fn an_ambiguous_date_needs_its_order() {
-        let calendar = |dates| Calendar { dates, utc_offset: FixedOffset::east_opt(3600) };
-        assert!(read(&calendar(None), "01/02/27 10:00").starts_with("01/02/27 is ambiguous"));
-        assert_eq!(read(&calendar(Some(DateOrder::DayFirst)), "01/02/27 10:00"), "2027-02-01T09:00:00.000Z");
-        assert_eq!(
-            read(&calendar(Some(DateOrder::MonthFirst)), "01/02/27 10:00"),
-            "2027-01-02T09:00:00.000Z"
-        );
+        let times = |dates| TimeOptions { dates, utc_offset: FixedOffset::east_opt(3600) };
+        assert!(read(&times(None), "01/02/27 10:00").starts_with("01/02/27 is ambiguous"));
+        assert_eq!(read(&times(Some(DateOrder::DayFirst)), "01/02/27 10:00"), "2027-02-01T09:00:00.000Z");
+        assert_eq!(read(&times(Some(DateOrder::MonthFirst)), "01/02/27 10:00"), "2027-01-02T09:00:00.000Z");
     }
 
     #[test]
     fn what_is_no_time_is_refused_unquoted() {
         for text in ["3600", "46418.6", "1.8E+09", "2027-02-30", "2027-01-31 14:30 EST", "rt_secret:1", "é:"]
         {
-            assert!(read(&Calendar::default(), text).starts_with("expected a time"), "{text}");
+            assert!(read(&TimeOptions::default(), text).starts_with("expected a time"), "{text}");
         }
     }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{
     fields::{Item, field_names, is_empty, tokens},
-    headings::{Hint, meaning, quotable},
-    time::{Calendar, resembles_time},
+    headings::{Hint, meaning, redacted},
+    time::{TimeOptions, resembles_time},
 };
 
 const SHORTEST_TOKEN: usize = 16;
@@ -18,7 +18,7 @@ const MAX_NAMED: usize = 20;
 /// Looks through what a row has beyond its fields.
 pub struct Search<'a> {
     pub item: &'a Item,
-    pub calendar: &'a Calendar,
+    pub times: &'a TimeOptions,
     /// Whether an option maps or ignores this path.
     pub is_decided: &'a dyn Fn(&str) -> bool,
     /// The paths that need a decision, fit to be quoted.
@@ -31,7 +31,7 @@ impl Search<'_> {
             return;
         }
         let mut enter = |key: &str, value| {
-            self.visit(&format!("{path}.{key}"), &format!("{shown}.{}", quotable(key)), value);
+            self.visit(&format!("{path}.{key}"), &format!("{shown}.{}", redacted(key)), value);
         };
         match value {
             _ if path.len() > MAX_PATH_BYTES => self.found.push(shown.to_owned()),
@@ -54,7 +54,7 @@ impl Search<'_> {
         if resembles_time(&text) {
             // A refresh token outlasts its access token.
             let expiry = self.item.get("expires_at").and_then(|at| at.as_str()?.parse::<Timestamp>().ok());
-            return expiry.zip(self.calendar.read(&text).ok()).is_none_or(|(expiry, time)| time > expiry);
+            return expiry.zip(self.times.read(&text).ok()).is_none_or(|(expiry, time)| time > expiry);
         }
         let has = |field| self.item.contains_key(field);
         let lacks_expiry = has("access_token") && !has("expires_at") && !has("expires_in");

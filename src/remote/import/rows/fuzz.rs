@@ -1,13 +1,13 @@
 use sandbox::fuzz;
 
 use super::*;
-use crate::remote::import::{tests::reading, time::Calendar};
+use crate::remote::import::{tests::reading, time::TimeOptions};
 
 /// It has `own` in it, as a real token may, and so looks a little like the heading `owner`.
 const TOKEN: &str = "Rt8Pj0ownHq2Lw9Zx4Kc7Vb3";
 
 /// All that is said against a file.
-fn complaints(file: &[u8], reading: &Reading) -> String {
+fn complaints(file: &[u8], reading: &ReadOptions) -> String {
     let (mut said, mut last_line) = (String::new(), 0);
     let outcome = read(file, reading, |Row { line, item }| {
         assert!(line > last_line, "line {line} came after line {last_line}");
@@ -29,10 +29,10 @@ fn no_complaint_quotes_a_token() {
     ]
     .map(|file| file.replace("TOKEN", TOKEN));
     for file in &files {
-        assert_eq!(complaints(file.as_bytes(), &Reading::default()), "");
+        assert_eq!(complaints(file.as_bytes(), &ReadOptions::default()), "");
     }
     fuzz(&files, |file| {
-        let said = complaints(file, &Reading::default());
+        let said = complaints(file, &ReadOptions::default());
         assert!(!said.contains(TOKEN), "{said}");
     });
 }
@@ -59,7 +59,7 @@ fn no_complaint_about_a_mapped_file_quotes_a_token() {
 fn a_header_that_runs_into_the_first_row_is_not_quoted() {
     let said = complaints(
         format!("name,refresh_token,oauth2_token_kind,ann,{TOKEN}\n").as_bytes(),
-        &Reading::default(),
+        &ReadOptions::default(),
     );
     assert!(said.starts_with("line 1: \"oauth2_token_kind\", \"…\": no such field"), "{said}");
 }
@@ -73,7 +73,7 @@ fn a_time_that_is_accepted_reads_back_the_same() {
         "31-Jan-2027",
         "1900000000.5",
     ];
-    let calendar = Calendar::default();
+    let calendar = TimeOptions::default();
     fuzz(&times, |text| {
         if let Ok(time) = calendar.read(&String::from_utf8_lossy(text)) {
             assert_eq!(calendar.read(&time.to_string()), Ok(time));

@@ -9,10 +9,10 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Deserializer, Map, Value};
 
-use super::{MAX_ROW_BYTES, lines::Lines};
+use super::lines::{Lines, MAX_ROW_BYTES};
 use crate::remote::import::{
     intake::Intake,
-    reading::{Cell, Format, Reading},
+    options::{Cell, Format, ReadOptions},
 };
 
 /// Whether it is JSON whose rows do not each have a line. JSON lines whose first is broken are not.
@@ -35,7 +35,7 @@ pub fn lines(text: impl Read, intake: &mut Intake) -> Result<()> {
         let cells = match serde_json::from_slice(&bytes) {
             _ if length == 0 => break,
             _ if bytes.trim_ascii().is_empty() => continue,
-            Ok(Value::Object(fields)) => Ok(cells(fields, intake.reading)),
+            Ok(Value::Object(fields)) => Ok(cells(fields, intake.options)),
             Ok(_) => Err("this is not a JSON object".to_owned()),
             Err(error) => Err(format!("this is not valid JSON, from column {}", error.column())),
         };
@@ -56,7 +56,7 @@ pub fn document(text: impl Read, intake: &mut Intake) -> Result<()> {
             (Some(Ok(fields)), _) => {
                 // Rows that share a line are numbered as if each had its own.
                 last_row = line.max(last_row + 1);
-                intake.add(last_row, Ok(cells(fields, intake.reading)), Format::Json)?;
+                intake.add(last_row, Ok(cells(fields, intake.options)), Format::Json)?;
             }
             (Some(Err(error)), _) if error.is_io() => return Err(std::io::Error::from(error).into()),
             (Some(Err(error)), _) => bail!("line {}: this is not valid JSON", line + error.line() as u64 - 1),
@@ -70,9 +70,9 @@ pub fn document(text: impl Read, intake: &mut Intake) -> Result<()> {
     Ok(())
 }
 
-fn cells(fields: Map<String, Value>, reading: &Reading) -> Vec<Cell<'static>> {
+fn cells(fields: Map<String, Value>, options: &ReadOptions) -> Vec<Cell<'static>> {
     let cell = |(heading, value): (String, _)| Cell {
-        column: Cow::Owned(reading.column(&heading)),
+        column: Cow::Owned(options.column(&heading)),
         heading: heading.into(),
         value,
     };

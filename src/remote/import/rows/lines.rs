@@ -2,7 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use super::MAX_ROW_BYTES;
+/// Keeps a quote that is never closed from drawing the whole file into memory.
+pub const MAX_ROW_BYTES: u64 = 1 << 20;
 
 /// Gives a parser one line at a time, and so knows where each row began. The CSV reader's own count is off
 /// after an empty line or a carriage return.

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::lines::Lines;
 use crate::remote::import::{
-    fields::{Field, check_name, is_nothing},
+    fields::{Field, check_name, is_null_marker},
     headings::{Hint, meaning},
     intake::Intake,
     mapping::Mapping,
-    reading::{Cell, Column, Format},
+    options::{Cell, Column, Format},
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -30,7 +30,7 @@ struct Header {
 
 pub fn read(text: impl Read, head: &[u8], intake: &mut Intake) -> Result<()> {
     let (header_at, delimiter) =
-        find_header(head, &intake.reading.mapping).with_context(|| no_header(head))?;
+        find_header(head, &intake.options.mapping).with_context(|| no_header(head))?;
     let mut reader = records(Lines::new(text), delimiter);
     let (mut record, mut header) = (ByteRecord::new(), Header::default());
     for number in 0.. {
@@ -95,11 +95,11 @@ fn no_header(head: &[u8]) -> String {
 
 impl Header {
     fn new(record: &ByteRecord, intake: &mut Intake) -> Result<Self> {
-        let (headings, reading) = (headings(record), intake.reading);
-        let mut columns = reading.columns(&headings)?;
+        let (headings, options) = (headings(record), intake.options);
+        let mut columns = options.columns(&headings)?;
         let mut is_read = Vec::new();
         for (heading, column) in headings.iter().zip(&mut columns) {
-            let is_source = reading.is_read_by_an_option(heading);
+            let is_source = options.is_read_by_an_option(heading);
             is_read.push(is_source || matches!(column, Column::Field(_)));
             if *column == Column::Unknown && !is_source {
                 intake.note_left_out(heading);
@@ -110,10 +110,10 @@ impl Header {
         }
         let is_name = |(heading, column): (&String, &Column)| match column {
             Column::Field(field) => field.name == "name",
-            _ => reading.mapping.maps.iter().any(|map| map.field.name == "name" && map.source.is(heading)),
+            _ => options.mapping.maps.iter().any(|map| map.field.name == "name" && map.source.is(heading)),
         };
         let name_at =
-            headings.iter().zip(&columns).position(is_name).filter(|_| reading.mapping.name.is_none());
+            headings.iter().zip(&columns).position(is_name).filter(|_| options.mapping.name.is_none());
         Ok(Self { record: record.clone(), headings, columns, is_read, name_at })
     }
 
@@ -136,7 +136,7 @@ impl Header {
                 check_name(text)?;
             }
             if self.is_read[at] || *column == Column::Unknown {
-                let value = if is_nothing(text) { Value::Null } else { text.into() };
+                let value = if is_null_marker(text) { Value::Null } else { text.into() };
                 cells.push(Cell { heading: heading.into(), column: Cow::Borrowed(column), value });
             }
         }

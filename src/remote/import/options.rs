@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::{
     fields::{Field, Item, check_name, tokens},
-    headings::{Hint, letters, quotable},
+    headings::{Hint, letters, redacted},
     mapping::Mapping,
     path::Path,
-    time::Calendar,
+    time::TimeOptions,
     unknown::{Search, advice},
 };
 
@@ -26,7 +26,7 @@ const NO_NAME: &str =
 const TOKEN_IN_NAME: &str = "name: this holds one of the row's tokens, and names are not kept secret";
 
 #[derive(Args, Default)]
-pub struct Reading {
+pub struct ReadOptions {
     /// For rows that name no provider
     #[arg(long)]
     provider: Option<ProviderName>,
@@ -42,7 +42,7 @@ pub struct Reading {
     #[arg(long)]
     plain_tokens: bool,
     #[command(flatten)]
-    calendar: Calendar,
+    times: TimeOptions,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +69,7 @@ pub fn find<'a>(path: &Path, cells: &'a [Cell]) -> Result<Option<&'a Value>, Str
     path.find(cells.iter().map(|cell| (&*cell.heading, &cell.value)))
 }
 
-impl Reading {
+impl ReadOptions {
     pub fn column(&self, heading: &str) -> Column {
         match Field::named(heading) {
             _ if self.is_decided(heading) => Column::Decided,
@@ -98,7 +98,7 @@ impl Reading {
         }
         let (mut columns, mut undecided) = (Vec::new(), Vec::new());
         for heading in headings {
-            let (column, shown) = (self.column(heading), quotable(heading));
+            let (column, shown) = (self.column(heading), redacted(heading));
             // What a map leaves of a cell with JSON in it is judged row by row.
             let is_entered = self.mapping.maps.iter().any(|map| map.source.starts_at(heading));
             match column {
@@ -133,11 +133,11 @@ impl Reading {
         let mut item = Item::with_capacity(cells.len());
         for map in &self.mapping.maps {
             let value = find(&map.source, cells)?.cloned().unwrap_or_default();
-            map.field.set(&mut item, value, &self.calendar)?;
+            map.field.set(&mut item, value, &self.times)?;
         }
         for Cell { column, value, .. } in &mut *cells {
             if let Column::Field(field) = &**column {
-                field.set(&mut item, mem::take(value), &self.calendar)?;
+                field.set(&mut item, mem::take(value), &self.times)?;
             }
         }
         self.check_nothing_is_lost(&item, cells, format)?;
@@ -154,9 +154,9 @@ impl Reading {
         let is_strict = format == Format::Json && !self.mapping.is_given();
         let is_decided =
             &|path: &str| self.is_decided(path) || self.mapping.placeholders().any(|named| named.is(path));
-        let mut search = Search { item, calendar: &self.calendar, is_decided, found: Vec::new() };
+        let mut search = Search { item, times: &self.times, is_decided, found: Vec::new() };
         for Cell { heading, value, .. } in cells.iter().filter(|cell| *cell.column == Column::Unknown) {
-            let (shown, before) = (quotable(heading), search.found.len());
+            let (shown, before) = (redacted(heading), search.found.len());
             search.visit(heading, shown, value);
             if is_strict && search.found.len() == before {
                 search.found.push(shown.to_owned());
