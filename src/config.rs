@@ -51,24 +51,19 @@ pub struct Config {
     pub nats: NatsSettings,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Document {
-    #[serde(default)]
     providers: BTreeMap<String, toml::Value>,
-    #[serde(default, with = "humantime_serde")]
+    #[serde(with = "humantime_serde")]
     caller_wait: Option<Duration>,
-    #[serde(default, with = "humantime_serde")]
+    #[serde(with = "humantime_serde")]
     shutdown_wait: Option<Duration>,
-    #[serde(default)]
     owners: BTreeMap<Owner, feeds::OwnerTable>,
     fallback_owner: Option<Owner>,
     public_url: Option<String>,
-    #[serde(default)]
     return_urls: Vec<String>,
-    #[serde(default)]
     application: api::Application,
-    #[serde(default)]
     nats: feeds::NatsTable,
 }
 
@@ -94,8 +89,7 @@ impl Config {
                 ));
             };
             let checked_name = name.parse().with_context(|| format!("providers.{name}"))?;
-            Provider::new(checked_name, settings, dir)
-                .map_err(|error| anyhow!("providers.{name}.{}: {}", error.key, error.problem))
+            Provider::new(checked_name, settings, dir).map_err(|error| anyhow!("providers.{name}.{error}"))
         });
         Ok(Self {
             providers: providers.collect::<Result<_>>()?,
@@ -105,8 +99,7 @@ impl Config {
                 document.public_url.as_deref(),
                 &document.return_urls,
                 document.application,
-            )
-            .map_err(anyhow::Error::msg)?,
+            )?,
             recipients: feeds::recipients(document.owners, document.fallback_owner, dir)?,
             nats: document.nats.settings(dir).context("nats")?,
         })

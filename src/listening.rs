@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use api::{Listener, Tls, TlsFiles};
+use api::{Listener, Tls};
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
@@ -36,7 +36,7 @@ pub struct Listening {
 impl Listening {
     pub async fn bind(&self) -> Result<Listener> {
         let (address, tls) = self.plan().await?;
-        let max_connections = self.affordable_connections()?;
+        let max_connections = self.raise_file_limit()?;
         if max_connections < self.max_connections {
             tracing::warn!(
                 max_connections,
@@ -59,11 +59,12 @@ impl Listening {
              and --tls-key, or --behind-tls-proxy if a proxy in front ends TLS"
         );
         let files = self.tls_cert.clone().zip(self.tls_key.clone());
-        Ok((address, files.map(|(chain, key)| Tls::load(TlsFiles { chain, key })).transpose()?))
+        Ok((address, files.map(|(chain, key)| Tls::load(chain, key)).transpose()?))
     }
 
-    /// Raises this process's limit on open files as far as is needed and allowed.
-    pub fn affordable_connections(&self) -> Result<u64> {
+    /// Raises this process's limit on open files as far as is needed and allowed, and gives the number of
+    /// connections that fit within it.
+    pub fn raise_file_limit(&self) -> Result<u64> {
         let descriptors = rlimit::increase_nofile_limit(self.max_connections + RESERVED_DESCRIPTORS)
             .context("cannot raise the limit on open files")?;
         Ok(self.max_connections.min(descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2)))

@@ -17,7 +17,8 @@ mod settings;
 
 use std::{io, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -32,6 +33,8 @@ enum Command {
     Remote(Box<remote::Command>),
     #[command(flatten)]
     Offline(offline::Command),
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
 #[tokio::main]
@@ -41,15 +44,12 @@ async fn main() -> ExitCode {
         Command::Server(command) => command.run().await,
         Command::Remote(command) => command.run().await,
         Command::Offline(command) => command.run().await,
+        Command::Completions { shell } => print_completions(shell),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         // The reader, such as `head`, has all that it wants.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
             ExitCode::SUCCESS
         }
         Err(error) => {
@@ -57,4 +57,12 @@ async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
+    // Into memory first: the generator panics if its reader goes away.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), env!("CARGO_BIN_NAME"), &mut script);
+    // For bash, clap_complete 4.6 takes the hyphen in our name for a subcommand in some places only.
+    output::line(String::from_utf8(script)?.replace("token__subcmd__ledger", "token__ledger").trim_end())
 }

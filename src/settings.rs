@@ -16,17 +16,11 @@ use crate::{
 #[derive(Args)]
 pub struct Settings {
     #[command(flatten)]
-    config: ConfigSources,
+    pub config: ConfigSources,
     #[command(flatten)]
     pub listening: Listening,
     #[command(flatten)]
     pub storage: Storage,
-}
-
-impl Settings {
-    pub fn config(&self) -> Result<Config> {
-        self.config.load()
-    }
 }
 
 #[derive(Args)]

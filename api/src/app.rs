@@ -14,13 +14,13 @@ use crate::{consent_settings::ConsentSettings, worker::WorkerThread};
 pub struct App {
     pub ledger: Ledger,
     pub refresher: Arc<Refresher>,
-    pub projector: Arc<Projector>,
+    pub projector: Projector,
     pub worker: WorkerThread,
     pub admin_key: Token,
     /// How long a caller waits for a refresh.
     pub caller_wait: Duration,
-    /// Follows the config as it is reloaded.
-    pub consent: watch::Receiver<ConsentSettings>,
+    /// Replaced when the config is reloaded.
+    pub consent: watch::Sender<ConsentSettings>,
     /// Whether clients reach this node by HTTPS, which ends here or at a proxy.
     pub is_https: bool,
     pub metrics: PrometheusHandle,
@@ -28,4 +28,3 @@ pub struct App {
 }
 
 pub(crate) type Shared = axum::extract::State<Arc<App>>;
-pub(crate) type Routes = utoipa_axum::router::OpenApiRouter<Arc<App>>;

@@ -22,13 +22,13 @@ impl Bodies {
         Self(Semaphore::new(BUDGET_BYTES))
     }
 
-    /// Limits the body, and takes room for it until the permit is dropped.
+    /// Limits the body, and counts it against the budget until the permit is dropped.
     pub fn admit(
         &self,
         request: &mut Request<impl HttpBody>,
     ) -> Result<Option<SemaphorePermit<'_>>, Problem> {
-        // The API checks the key before it reads a body. A form is read first, so it takes no room, or
-        // strangers could take it all.
+        // The API checks the key before it reads a body. A form is read first, so it is not counted, or
+        // callers with no key could use up the budget.
         let (limit, is_counted) = match request.uri().path() {
             "/v1/import" => (IMPORT_BYTES, true),
             path if path.starts_with("/v1/") => (JSON_BYTES, true),
@@ -37,8 +37,8 @@ impl Bodies {
         DefaultBodyLimit::max(limit as usize).apply(request);
         let bytes =
             request.body().size_hint().upper().map_or(limit, |stated| stated.min(limit.into()) as u32);
-        let room = (is_counted && bytes > SMALL_BYTES).then(|| self.0.try_acquire_many(bytes));
-        room.transpose().map_err(|_| {
+        let permit = (is_counted && bytes > SMALL_BYTES).then(|| self.0.try_acquire_many(bytes));
+        permit.transpose().map_err(|_| {
             Code::Overloaded.because("Too many large requests are in flight. Try again shortly.")
         })
     }

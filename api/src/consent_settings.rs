@@ -1,6 +1,6 @@
 //! Where browsers reach this service, and where they may be sent afterwards.
 
-use refresher::provider::{is_loopback, require_https};
+use refresher::provider::{SettingError, is_loopback, require_https};
 use serde::Deserialize;
 use url::Url;
 
@@ -26,15 +26,14 @@ pub struct Application {
 }
 
 impl ConsentSettings {
-    /// The error begins with the key at fault.
     pub fn new(
         public_url: Option<&str>,
         return_urls: &[String],
         application: Application,
-    ) -> Result<Self, String> {
-        let read = |key, url| plain_url(url).map_err(|rule| format!("{key}: {rule}"));
+    ) -> Result<Self, SettingError> {
+        let read = |key, url| plain_url(url).map_err(|rule| SettingError::new(key, rule));
         if let Some(url) = &application.url {
-            require_https(url).map_err(|rule| format!("application.url: {rule}"))?;
+            require_https(url).map_err(|rule| SettingError::new("application.url", rule))?;
         }
         Ok(Self {
             application,

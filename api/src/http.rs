@@ -37,6 +37,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     app::App,
     bodies::Bodies,
+    input::header_text,
     problem::{Code, Problem},
     routes,
 };
@@ -71,11 +72,10 @@ pub(crate) struct HttpConnections {
 }
 
 impl HttpConnections {
-    pub fn new(app: App, max_streams: usize) -> Self {
-        let streams = routes::Streams::start(app.ledger.clone(), max_streams, app.stopping.clone());
+    pub fn new(app: Arc<App>, max_streams: usize) -> Self {
         Self {
             stopping: app.stopping.clone(),
-            router: TowerToHyperService::new(routes::all(Arc::new(app), streams)),
+            router: TowerToHyperService::new(routes::all(app, max_streams)),
             bodies: Bodies::new(),
         }
     }
@@ -88,7 +88,7 @@ impl HttpConnections {
     ) {
         let begin_by = Instant::now() + admission.head_timeout();
         let Some(tls) = tls else { return self.serve_requests(stream, admission, begin_by).await };
-        // Boxed, so that a plain connection does not carry the room for it.
+        // Boxed, so that a plain connection does not pay for its size.
         Box::pin(async {
             let handshake = self.stopping.run_until_cancelled(timeout_at(begin_by, tls.accept(stream)));
             if let Some(Ok(Ok(stream))) = handshake.await {
@@ -109,11 +109,7 @@ impl HttpConnections {
             has_begun.store(true, Relaxed);
             async {
                 let response = finish(self.answer(request, admission).await.into_response());
-                if response
-                    .headers()
-                    .get(header::CONTENT_TYPE)
-                    .is_some_and(|kind| kind == "text/event-stream")
-                {
+                if header_text(response.headers(), header::CONTENT_TYPE) == Some("text/event-stream") {
                     streaming.notify_one();
                 }
                 Ok::<_, Infallible>(response)

@@ -26,6 +26,6 @@ pub use self::{
     consent_settings::{Application, ConsentSettings},
     http::REQUEST_TIMEOUT,
     server::{DEFAULT_MAX_CONNECTIONS, Listener, serve},
-    tls::{Tls, TlsError, TlsFiles},
+    tls::{Tls, TlsError},
     worker::WorkerThread,
 };

@@ -1,6 +1,6 @@
 //! Errors as RFC 9457 problem documents.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use axum::{
     Json,
@@ -114,6 +114,11 @@ pub(crate) struct Problem {
 
 pub(crate) fn invalid(detail: impl Into<String>) -> Problem {
     Code::InvalidRequest.because(detail)
+}
+
+/// Refuses the request as invalid unless a rule holds.
+pub(crate) fn require(holds: bool, detail: impl Display) -> Result<(), Problem> {
+    if holds { Ok(()) } else { Err(invalid(detail.to_string())) }
 }
 
 impl From<Refusal> for Problem {

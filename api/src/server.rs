@@ -37,7 +37,7 @@ impl From<TcpListener> for Listener {
 }
 
 /// Serves until `app.stopping` is cancelled, then finishes the requests in flight.
-pub async fn serve(Listener { socket, tls, max_connections, .. }: Listener, app: App) {
+pub async fn serve(Listener { socket, tls, max_connections, .. }: Listener, app: Arc<App>) {
     let stopping = app.stopping.clone();
     // A quarter of the connections is left for callers whom no provider holds up, and who hold no event stream.
     app.refresher.limit_waiting_callers(max_connections.div_ceil(4));

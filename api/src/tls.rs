@@ -1,6 +1,9 @@
 //! TLS from certificate files, which can be renewed while the server runs.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use parking_lot::RwLock;
 use refresher::provider::install_crypto;
@@ -13,15 +16,9 @@ use tokio_rustls::{
 };
 
 pub struct Tls {
-    files: TlsFiles,
+    chain: PathBuf,
+    key: PathBuf,
     acceptor: RwLock<TlsAcceptor>,
-}
-
-/// Both in PEM.
-pub struct TlsFiles {
-    /// The server's own certificate first, then any intermediates.
-    pub chain: PathBuf,
-    pub key: PathBuf,
 }
 
 /// No variant holds a parser's own message, which may quote the key.
@@ -38,13 +35,14 @@ pub enum TlsError {
 }
 
 impl Tls {
-    pub fn load(files: TlsFiles) -> Result<Self, TlsError> {
-        Ok(Self { acceptor: RwLock::new(files.acceptor()?), files })
+    /// Both files are in PEM. The chain has the server's own certificate first, then any intermediates.
+    pub fn load(chain: PathBuf, key: PathBuf) -> Result<Self, TlsError> {
+        Ok(Self { acceptor: RwLock::new(read_acceptor(&chain, &key)?), chain, key })
     }
 
     /// For new connections. After an error the old certificate stays in use.
     pub fn reload(&self) -> Result<(), TlsError> {
-        *self.acceptor.write() = self.files.acceptor()?;
+        *self.acceptor.write() = read_acceptor(&self.chain, &self.key)?;
         Ok(())
     }
 
@@ -53,18 +51,15 @@ impl Tls {
     }
 }
 
-impl TlsFiles {
-    fn acceptor(&self) -> Result<TlsAcceptor, TlsError> {
-        let read =
-            |path: &PathBuf| std::fs::read(path).map_err(|error| TlsError::Unreadable(path.clone(), error));
-        let chain = CertificateDer::pem_slice_iter(&read(&self.chain)?).collect::<Result<Vec<_>, _>>();
-        let chain = chain.ok().filter(|chain| !chain.is_empty());
-        let chain = chain.ok_or_else(|| TlsError::NoCertificate(self.chain.clone()))?;
-        let key = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
-            .map_err(|_| TlsError::NoKey(self.key.clone()))?;
-        let config = ServerConfig::builder_with_provider(install_crypto())
-            .with_safe_default_protocol_versions()
-            .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
-        Ok(Arc::new(config.map_err(|error| TlsError::Mismatch(self.key.clone(), error))?).into())
-    }
+fn read_acceptor(chain_file: &Path, key_file: &Path) -> Result<TlsAcceptor, TlsError> {
+    let read = |path: &Path| std::fs::read(path).map_err(|error| TlsError::Unreadable(path.into(), error));
+    let chain = CertificateDer::pem_slice_iter(&read(chain_file)?).collect::<Result<Vec<_>, _>>();
+    let chain = chain.ok().filter(|chain| !chain.is_empty());
+    let chain = chain.ok_or_else(|| TlsError::NoCertificate(chain_file.into()))?;
+    let key =
+        PrivateKeyDer::from_pem_slice(&read(key_file)?).map_err(|_| TlsError::NoKey(key_file.into()))?;
+    let config = ServerConfig::builder_with_provider(install_crypto())
+        .with_safe_default_protocol_versions()
+        .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
+    Ok(Arc::new(config.map_err(|error| TlsError::Mismatch(key_file.into(), error))?).into())
 }

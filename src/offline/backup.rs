@@ -21,7 +21,7 @@ pub struct Backup {
 impl Backup {
     pub async fn run(self) -> Result<()> {
         let copy = NewFile::begin(&self.file)?;
-        Database::open_beside(&self.storage.location()?).await?.back_up(copy.draft.path()).await?;
+        Database::open_beside(&self.storage.location()?).await?.back_up(copy.temporary.path()).await?;
         let file = copy.finish()?;
         self.output.details(&json!({ "backup": file, "bytes": file.metadata()?.len() }))
     }

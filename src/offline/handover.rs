@@ -36,7 +36,7 @@ pub struct Handover {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    choice: Choice,
+    selection: Selection,
     #[command(flatten)]
     storage: Storage,
     #[command(flatten)]
@@ -47,7 +47,7 @@ pub struct Handover {
 #[derive(Args)]
 #[group(skip)]
 #[command(group = ArgGroup::new("which").required(true).multiple(true))]
-struct Choice {
+struct Selection {
     /// Every connection of every tenant
     #[arg(long, group = "which", conflicts_with_all = ["tenant", "provider", "owner", "names", "names_from"])]
     all: bool,
@@ -74,13 +74,13 @@ impl Handover {
         let encryptor = encryptor(&self.recipients)?;
         let file = NewFile::begin(&self.file)?;
         let ledger = self.storage.open_to_take_tokens().await?;
-        let chosen = self.choice.connections(&ledger).await?;
+        let chosen = self.selection.connections(&ledger).await?;
         ensure!(!chosen.is_empty(), "no connection that is not revoked matches");
         if self.dry_run {
             return self.output.details(&json!({ "would_hand_over": chosen.len() }));
         }
 
-        let mut sealed = encryptor.wrap_output(BufWriter::new(file.draft.reopen()?))?;
+        let mut sealed = encryptor.wrap_output(BufWriter::new(file.temporary.reopen()?))?;
         let finished = async {
             put_on_standby(&ledger, &chosen).await?;
             let left_out = self.write(&ledger, &chosen, &mut sealed).await?;
@@ -111,11 +111,11 @@ impl Handover {
                 bar.suspend(|| eprintln!("Waiting for a refresh of {}, until {until} at most.", record.id));
             }
             match handover::settled(ledger, record.clone()).await? {
-                    Ok(record) => writeln!(file, "{}", row(&record, self.choice.tenant.is_none())?)?,
-                    Err(reason) => left_out.push(
-                        json!({ "id": record.id, "tenant": record.tenant, "name": record.name, "reason": reason }),
-                    ),
-                }
+                Ok(record) => writeln!(file, "{}", row(&record, self.selection.tenant.is_none())?)?,
+                Err(reason) => left_out.push(
+                    json!({ "id": id, "tenant": record.tenant, "name": record.name, "reason": reason }),
+                ),
+            }
             bar.inc(1);
         }
         Ok(left_out)
@@ -141,7 +141,7 @@ impl Handover {
     }
 }
 
-impl Choice {
+impl Selection {
     async fn connections(&self, ledger: &Ledger) -> Result<Vec<ConnectionId>> {
         let mut unseen = self.names()?;
         let tenant = self.tenant.clone().or_else(|| unseen.is_some().then(Tenant::default));

@@ -1,7 +1,6 @@
 //! Commands that need no running server. Those that read the config or the database take `serve`'s settings.
 
 mod backup;
-mod completions;
 mod doctor;
 mod export;
 mod handover;
@@ -32,8 +31,6 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Show what would happen after a lost reply, for each provider or preset; or probe a provider
     Providers(providers::Providers),
-    /// Print a shell's completion script
-    Completions(completions::Completions),
 }
 
 impl Command {
@@ -47,7 +44,6 @@ impl Command {
             Self::Rekey(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::Providers(command) => command.run().await,
-            Self::Completions(command) => command.run(),
         }
     }
 }

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 pub struct NewFile {
     pub path: PathBuf,
     /// Where it is written, for its owner alone to read.
-    pub draft: NamedTempFile,
+    pub temporary: NamedTempFile,
 }
 
 impl NewFile {
@@ -19,14 +19,14 @@ impl NewFile {
         let path = path::absolute(path)?;
         ensure!(!path.exists(), "{} exists; choose a new name", path.display());
         let dir = dir_of(&path);
-        let draft =
+        let temporary =
             NamedTempFile::new_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;
-        Ok(Self { path, draft })
+        Ok(Self { path, temporary })
     }
 
     pub fn finish(self) -> Result<PathBuf> {
-        self.draft.as_file().sync_all()?;
-        self.draft.persist_noclobber(&self.path)?;
+        self.temporary.as_file().sync_all()?;
+        self.temporary.persist_noclobber(&self.path)?;
         File::open(dir_of(&self.path))?.sync_all()?;
         Ok(self.path)
     }

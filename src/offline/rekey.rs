@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Running nodes look for a new sealing key every second, and use the old one until they find it.
-const TAKE_UP: Duration = Duration::from_millis(1500);
+const KEY_PROPAGATION: Duration = Duration::from_millis(1500);
 const MAX_PASSES: usize = 5;
 
 #[derive(Args)]
@@ -38,7 +38,7 @@ impl Rekey {
 
         let (mut resealed, mut damaged) = (0, Vec::new());
         for pass in 0.. {
-            tokio::time::sleep(TAKE_UP).await;
+            tokio::time::sleep(KEY_PROPAGATION).await;
             let left = ledger.rows_to_reseal().await?;
             if left <= damaged.len() as u64 {
                 break;

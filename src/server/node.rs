@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use api::Listener;
+use api::{App, Listener};
 use ledger::{Ledger, Token, audit::Checkpointer};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use projector::{NatsSettings, Projector};
@@ -25,13 +25,9 @@ pub struct Server {
     /// As reached from this machine.
     pub url: String,
     listening_at: String,
-    ledger: Ledger,
-    refresher: Arc<Refresher>,
-    projector: Arc<Projector>,
+    app: Arc<App>,
     checkpointer: Checkpointer,
-    consent: watch::Sender<api::ConsentSettings>,
     http: JoinHandle<()>,
-    stopping: CancellationToken,
     shutdown_wait: Duration,
 }
 
@@ -49,7 +45,7 @@ impl Server {
         tracing::info!("this node is {}", ledger.node());
         let metrics = record_metrics()?;
         let nats = Some(config.nats).filter(NatsSettings::is_set);
-        let projector = Arc::new(Projector::start(ledger.clone(), nats, config.recipients).await?);
+        let projector = Projector::start(ledger.clone(), nats, config.recipients).await?;
 
         let refresher = Refresher::start(ledger.clone(), config.providers, data_dir).await;
         let refresher =
@@ -59,60 +55,54 @@ impl Server {
         let address = listener.socket.local_addr()?;
         let (url, listening_at) =
             (format!("{scheme}://{}", reachable(address)), format!("{scheme}://{address}"));
-        let consent = watch::Sender::new(config.consent.or_listening_at(&listening_at));
-        let stopping = CancellationToken::new();
-        let app = api::App {
-            ledger: ledger.clone(),
-            refresher: refresher.clone(),
-            projector: projector.clone(),
-            worker: api::WorkerThread::start()?,
-            admin_key,
-            caller_wait: config.caller_wait,
-            consent: consent.subscribe(),
-            is_https: listener.tls.is_some() || listener.is_behind_tls_proxy,
-            metrics,
-            stopping: stopping.clone(),
-        };
-        Ok(Self {
-            url,
-            listening_at,
-            checkpointer: Checkpointer::start(ledger.clone()),
+        let app = Arc::new(App {
             ledger,
             refresher,
             projector,
-            consent,
-            http: tokio::spawn(api::serve(listener, app)),
-            stopping,
+            worker: api::WorkerThread::start()?,
+            admin_key,
+            caller_wait: config.caller_wait,
+            consent: watch::Sender::new(config.consent.or_listening_at(&listening_at)),
+            is_https: listener.tls.is_some() || listener.is_behind_tls_proxy,
+            metrics,
+            stopping: CancellationToken::new(),
+        });
+        Ok(Self {
+            url,
+            listening_at,
+            checkpointer: Checkpointer::start(app.ledger.clone()),
+            http: tokio::spawn(api::serve(listener, app.clone())),
+            app,
             shutdown_wait: config.shutdown_wait,
         })
     }
 
     pub fn reload(&mut self, config: Config) {
         self.shutdown_wait = config.shutdown_wait;
-        self.refresher.set_providers(config.providers);
-        self.consent.send_replace(config.consent.or_listening_at(&self.listening_at));
-        self.projector.set_recipients(config.recipients);
+        self.app.refresher.set_providers(config.providers);
+        self.app.consent.send_replace(config.consent.or_listening_at(&self.listening_at));
+        self.app.projector.set_recipients(config.recipients);
     }
 
     /// Requests in flight finish first, since they may begin attempts; then every attempt is saved. The database is
     /// waited for until `shutdown_wait` has passed. Fails if replies stay in the spool.
     pub async fn stop(self) -> Result<()> {
-        self.stopping.cancel();
-        let (refresher, wait) = (self.refresher.clone(), self.shutdown_wait);
+        self.app.stopping.cancel();
+        let (refresher, wait) = (self.app.refresher.clone(), self.shutdown_wait);
         let timer = tokio::spawn(async move {
             tokio::time::sleep(wait).await;
             refresher.stop_waiting_for_the_database();
         });
         let _ = self.http.await;
-        let unsaved = self.refresher.drain().await;
+        let unsaved = self.app.refresher.drain().await;
         timer.abort();
 
         let close = async {
             self.checkpointer.stop().await;
-            self.projector.stop().await;
-            self.ledger.close().await;
+            self.app.projector.stop().await;
+            self.app.ledger.close().await;
         };
-        if !self.ledger.is_on_postgres() {
+        if !self.app.ledger.is_on_postgres() {
             close.await;
         } else if timeout(CLOSE_TIMEOUT, close).await.is_err() {
             tracing::warn!("stopping without the database's answer");

@@ -21,7 +21,7 @@ impl Serve {
     pub async fn run(self) -> Result<()> {
         self.log_format.start("info");
         let Settings { listening, storage, .. } = &self.settings;
-        let config = self.settings.config()?;
+        let config = self.settings.config.load()?;
         let listener = listening.bind().await?;
         let tls = listener.tls.clone();
         let ledger = storage.open().await?;
@@ -66,7 +66,7 @@ impl Serve {
             Some(Err(error)) => tracing::error!("keeping the old certificate: {error}"),
             None => {}
         }
-        match self.settings.config() {
+        match self.settings.config.load() {
             Ok(config) => {
                 server.reload(config);
                 tracing::info!("reloaded the config");

@@ -12,7 +12,8 @@ const TIME_LABELS: usize = 6;
 
 pub(super) struct Chart {
     pub bars: Vec<Bar>,
-    pub totals: Vec<Total>,
+    /// Each outcome, with its count and what it means.
+    pub totals: [(&'static str, String, &'static str); 4],
     /// From the top down.
     pub count_labels: [String; 3],
     pub time_labels: Vec<String>,
@@ -32,12 +33,6 @@ pub(super) struct Segment {
     pub height: f64,
 }
 
-pub(super) struct Total {
-    pub outcome: &'static str,
-    pub meaning: &'static str,
-    pub count: String,
-}
-
 impl Chart {
     pub fn new(series: &[(Timestamp, Counts)], period: Period) -> Self {
         let tallest = series.iter().map(|(_, counts)| counts.total()).max().unwrap_or(0);
@@ -47,17 +42,12 @@ impl Chart {
             segments: stack(counts, ceiling),
         };
         let bars: Vec<_> = series.iter().map(bar).collect();
+        let bars_per_label = bars.len().div_ceil(TIME_LABELS).max(1);
         let totals = outcomes(series.iter().map(|(_, counts)| *counts).sum());
         Self {
-            totals: totals
-                .map(|(outcome, count, meaning)| Total { outcome, meaning, count: grouped(count) })
-                .into(),
+            totals: totals.map(|(outcome, count, meaning)| (outcome, grouped(count), meaning)),
             count_labels: [ceiling, ceiling / 2, 0].map(grouped),
-            time_labels: bars
-                .iter()
-                .step_by(bars.len().div_ceil(TIME_LABELS).max(1))
-                .map(|bar| bar.start.clone())
-                .collect(),
+            time_labels: bars.iter().step_by(bars_per_label).map(|bar| bar.start.clone()).collect(),
             is_empty: tallest == 0,
             bars,
         }

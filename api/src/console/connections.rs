@@ -14,11 +14,11 @@ use serde::Deserialize;
 
 use super::{
     forms::{Fields, Filters, Submitted},
-    frame::{Frame, label},
+    frame::{Frame, date_and_time, label},
     html::render,
     incidents::Named,
     session::Session,
-    timeline::Timeline,
+    timeline::{Timeline, new_generation, tone},
 };
 use crate::{
     access::ReadHistory,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use axum::{
+    Extension,
     extract::State,
     response::{Redirect, Response},
 };
@@ -83,29 +84,12 @@ pub(super) async fn show(
     Ok(render(&Detail { frame: Frame::new(&app, session, "incidents").await?, view }))
 }
 
-pub(super) async fn acknowledge(
+pub(super) async fn take_step(
     State(app): Shared,
+    Extension(to): Extension<IncidentStatus>,
     Segment(id): Segment,
-    form: Submitted<StepNote>,
+    Submitted(session, note): Submitted<StepNote>,
 ) -> Result<Redirect, Problem> {
-    take_step(&app, &id, IncidentStatus::Acknowledged, form).await
-}
-
-pub(super) async fn resolve(
-    State(app): Shared,
-    Segment(id): Segment,
-    form: Submitted<StepNote>,
-) -> Result<Redirect, Problem> {
-    take_step(&app, &id, IncidentStatus::Resolved, form).await
-}
-
-async fn take_step(
-    app: &App,
-    id: &str,
-    to: IncidentStatus,
-    form: Submitted<StepNote>,
-) -> Result<Redirect, Problem> {
-    let Submitted(session, note) = form;
-    let view = incidents::take_step(app, &session.caller.require()?, id, to, note).await?;
+    let view = incidents::take_step(&app, &session.caller.require()?, &id, to, note).await?;
     Ok(Redirect::to(&format!("/console/incidents/{}", view.incident.id)))
 }

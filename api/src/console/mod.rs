@@ -19,12 +19,13 @@ mod timeline;
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Extension, Router,
     http::header,
     middleware::map_response,
     response::Redirect,
     routing::{any, get, post},
 };
+use projector::incidents::IncidentStatus;
 
 use self::html::{HOME, SIGN_IN, finish};
 use crate::{app::App, problem::Code};
@@ -33,6 +34,7 @@ const STYLE: &str = include_str!("../../templates/console.css");
 const ICON: &str = include_str!("../../templates/icon.svg");
 
 pub(crate) fn routes() -> Router<Arc<App>> {
+    let step = |to| post(incidents::take_step).layer(Extension(to));
     Router::new()
         .route(HOME, get(health::overview))
         .route("/console/", get(async || Redirect::permanent(HOME)))
@@ -43,8 +45,8 @@ pub(crate) fn routes() -> Router<Arc<App>> {
         .route("/console/connections/{c}/revoke", post(connections::revoke))
         .route("/console/incidents", get(incidents::list))
         .route("/console/incidents/{id}", get(incidents::show))
-        .route("/console/incidents/{id}/acknowledge", post(incidents::acknowledge))
-        .route("/console/incidents/{id}/resolve", post(incidents::resolve))
+        .route("/console/incidents/{id}/acknowledge", step(IncidentStatus::Acknowledged))
+        .route("/console/incidents/{id}/resolve", step(IncidentStatus::Resolved))
         .route(SIGN_IN, get(sign_in::form).post(sign_in::submit))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/tenant", post(sign_in::choose_tenant))

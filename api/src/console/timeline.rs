@@ -1,29 +1,20 @@
 //! A stretch of a connection's history, newest first and divided into days.
 
-use ledger::{Connection, Event, Generation, Ledger, Record, StoreError, Timestamp, Version};
+use std::collections::BTreeMap;
+
+use ledger::{Connection, Event, Generation, Ledger, Record, Recorded, StoreError, Version};
 use projector::replay::{self, Entry};
 
-use super::frame::{date_and_time, label};
+use super::frame::date_and_time;
 
 const EVENTS_PER_PAGE: i64 = 50;
 
 pub(super) struct Timeline {
-    pub days: Vec<(String, Vec<Moment>)>,
+    entries: Vec<Entry>,
+    pub notes: BTreeMap<Version, String>,
     /// The versions that the neighbouring pages end with.
     pub older: Option<i64>,
     pub newer: Option<i64>,
-}
-
-pub(super) struct Moment {
-    pub at: Timestamp,
-    pub time: String,
-    pub version: Version,
-    pub title: String,
-    pub tone: &'static str,
-    pub summary: String,
-    /// The generation that it began.
-    pub generation: Option<Generation>,
-    pub note: Option<String>,
 }
 
 impl Timeline {
@@ -35,36 +26,32 @@ impl Timeline {
         let through = through.unwrap_or(record.version).0.min(record.version.0).max(1);
         let after = (through - EVENTS_PER_PAGE).max(0);
         let events = ledger.history(record.id.into(), Version(after), (through - after) as u32).await?;
-
-        let mut days: Vec<(String, Vec<Moment>)> = Vec::new();
-        for Entry { recorded, summary, .. } in replay::timeline(ledger, events).await?.into_iter().rev() {
-            let (date, time) = date_and_time(recorded.at);
-            let is_new = matches!(
-                recorded.event,
-                Event::Connected { .. } | Event::Succeeded { .. } | Event::SpareTaken { .. }
-            );
-            let moment = Moment {
-                at: recorded.at,
-                time,
-                version: recorded.version,
-                title: label(recorded.event.name()),
-                tone: tone(&recorded.event),
-                summary,
-                generation: recorded.standing.filter(|_| is_new).map(|standing| standing.generation),
-                note: record.secrets.details.notes.get(&recorded.version).cloned(),
-            };
-            match days.last_mut() {
-                Some((day, moments)) if *day == date => moments.push(moment),
-                _ => days.push((date, vec![moment])),
-            }
-        }
+        let mut entries = replay::timeline(ledger, events).await?;
+        entries.reverse();
         let newer = (through < record.version.0).then_some(through + EVENTS_PER_PAGE);
-        Ok(Self { days, older: (after > 0).then_some(after), newer })
+        Ok(Self {
+            entries,
+            notes: record.secrets.details.notes.clone(),
+            older: (after > 0).then_some(after),
+            newer,
+        })
+    }
+
+    pub fn days(&self) -> impl Iterator<Item = (String, &[Entry])> {
+        let date = |entry: &Entry| date_and_time(entry.recorded.at).0;
+        self.entries.chunk_by(move |one, next| date(one) == date(next)).map(move |day| (date(&day[0]), day))
     }
 }
 
+/// The generation that an event began, if it began one.
+pub(super) fn new_generation(Recorded { event, standing, .. }: &Recorded) -> Option<Generation> {
+    let is_new =
+        matches!(event, Event::Connected { .. } | Event::Succeeded { .. } | Event::SpareTaken { .. });
+    standing.filter(|_| is_new).map(|standing| standing.generation)
+}
+
 /// A class of the style sheet. Outcomes have the colours that they have in the chart.
-fn tone(event: &Event) -> &'static str {
+pub(super) fn tone(event: &Event) -> &'static str {
     match event {
         Event::Requested { .. }
         | Event::Sent { .. }

@@ -76,11 +76,11 @@ impl Personal {
 impl ConnectionView {
     pub async fn new(app: &App, record: &Record<Connection>, caller: &Caller) -> Result<Self, StoreError> {
         let view =
-            Self::in_need(app.refresher.need(record).await?, app.refresher.is_held(&record.state), record);
+            Self::with_need(app.refresher.need(record).await?, app.refresher.is_held(&record.state), record);
         Ok(Self { personal: Personal::of(record, caller), ..view })
     }
 
-    pub fn in_need(Need { needs, cause }: Need, held: bool, record: &Record<Connection>) -> Self {
+    pub fn with_need(Need { needs, cause }: Need, held: bool, record: &Record<Connection>) -> Self {
         let state = &record.state;
         Self {
             id: record.id,

@@ -55,7 +55,7 @@ struct Doubt {
 
 impl ConnectionDetails {
     /// Reads the row afresh, since a key rotation seals it anew with no event to tell the cache.
-    pub async fn now(app: &App, caller: &Caller, known: &Record<Connection>) -> Result<Self, Problem> {
+    pub async fn current(app: &App, caller: &Caller, known: &Record<Connection>) -> Result<Self, Problem> {
         let row = app.ledger.get_all(&[known.id]).await?;
         let record = row.first().ok_or(Refusal::NotFound)?;
         let need = app.refresher.need(record).await?;
@@ -64,7 +64,7 @@ impl ConnectionDetails {
         Ok(Self { sealing_key: Some(record.sealed_by), ..details })
     }
 
-    pub async fn then(app: &App, record: &Record<Connection>, moment: Moment) -> Result<Self, Problem> {
+    pub async fn as_of(app: &App, record: &Record<Connection>, moment: Moment) -> Result<Self, Problem> {
         if matches!(moment, Moment::Version(version) if !(Version(1)..=record.version).contains(&version)) {
             return Err(Code::NotFound.because(format!("Its versions run from 1 to {}.", record.version)));
         }
@@ -87,7 +87,7 @@ impl ConnectionDetails {
         let provider = app.refresher.providers().into_iter().find(|known| *known.name() == state.provider);
         let contract = provider.map(|provider| provider.contract());
         let situation = Situation { connection: state, contract: contract.unwrap_or_default(), now };
-        let connection = ConnectionView::in_need(need, situation.is_held(), record);
+        let connection = ConnectionView::with_need(need, situation.is_held(), record);
         Ok(Self {
             connection,
             as_of: None,

@@ -14,7 +14,7 @@ use crate::{
     app::App,
     input::Note,
     page::{Limit, Page, cursor},
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, require},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -119,11 +119,11 @@ pub(crate) async fn take_step(
 async fn record(app: &App, incident: &Incident, event: Event, note: Option<&str>) -> Result<(), Problem> {
     if let Some(id) = incident.connection_id {
         let connection = app.ledger.reread::<Connection>(id).await?;
-        if connection.state.erased && note.is_some() {
-            return Err(invalid(
-                "note: the connection is erased, so no note can be kept; repeat this without one",
-            ));
-        }
+        let is_storable = note.is_none() || !connection.state.erased;
+        require(
+            is_storable,
+            "note: the connection is erased, so no note can be kept; repeat this without one",
+        )?;
         app.refresher.annotate(connection, event, note).await?;
     } else {
         let noted = app.ledger.update(subject(app, incident).await?, |health| {

@@ -20,7 +20,7 @@ use crate::{
     app::App,
     input::Note,
     page::{Limit, Page, cursor},
-    problem::{Problem, invalid},
+    problem::{Problem, invalid, require},
 };
 
 words!(Action {
@@ -101,9 +101,8 @@ async fn held(
     after: Option<ConnectionId>,
 ) -> Result<Page<Stored>, Problem> {
     // A mistyped name must not pass for a provider with nothing held.
-    if !app.refresher.providers().iter().any(|known| *known.name() == provider) {
-        return Err(invalid(format!("provider: the server's config has no [providers.{provider}].")));
-    }
+    let is_known = app.refresher.providers().iter().any(|known| *known.name() == provider);
+    require(is_known, format_args!("provider: the server's config has no [providers.{provider}]."))?;
     let filter =
         Filter { provider: Some(provider), needs: Some((Needs::Operator, Vec::new())), ..Filter::default() };
     let page = app.connections(caller, &filter, Start::After(after), Limit::MAX).await?.map(Arc::new);

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use axum::{extract::State, http::HeaderMap, response::Response};
 use ledger::{Extra, Labels, Owner};
 use refresher::{Amendment, Stored};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Deserializer};
+use serde_json::{json, value::RawValue};
 use utoipa::ToSchema;
 
 use super::{
-    authorizations::{MAX_FIELD_BYTES, precondition},
+    authorizations::{check_size, precondition},
     connections::view_with_etag,
 };
 use crate::{
@@ -57,14 +57,11 @@ impl Patch {
     fn applied_to(&self, record: &Stored) -> Result<Amendment, Problem> {
         let old = &record.secrets.details;
         let labels = merge("labels", old.labels.as_map(), &self.labels)?.map(Labels::try_from);
+        let extra = self.extra.as_ref().map(|changes| patch_extra(&old.extra, changes.as_deref()));
         Ok(Amendment {
             labels: labels.transpose().map_err(|rule| invalid(format!("labels: {rule}")))?,
             owner: self.owner.clone(),
-            extra: self
-                .extra
-                .as_ref()
-                .map(|changes| patch_extra(&old.extra, changes.as_deref()))
-                .transpose()?,
+            extra: extra.transpose()?,
             params: merge("params", &old.params, &self.params)?,
             refresh_params: merge("refresh_params", &old.refresh_params, &self.refresh_params)?,
         })
@@ -73,21 +70,18 @@ impl Patch {
 
 fn patch_extra(old: &Extra, changes: Option<&RawValue>) -> Result<Extra, Problem> {
     let Some(changes) = changes else { return Ok(Extra::default()) };
-    within_limit("extra", old.patched(&object("extra", changes)?))
+    let patched = old.patched(&object("extra", changes)?);
+    check_size("extra", patched.as_str())?;
+    Ok(patched)
 }
 
 fn merge(field: &str, old: &Params, changes: &Changes) -> Result<Option<Params>, Problem> {
     let Some(Some(changes)) = changes else { return Ok(changes.as_ref().map(|_| Params::new())) };
     let kept = old.clone().into_iter().filter(|(key, _)| !changes.contains_key(key));
     let set = changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?)));
-    within_limit(field, kept.chain(set).collect()).map(Some)
-}
-
-fn within_limit<T: Serialize>(field: &str, value: T) -> Result<T, Problem> {
-    match serde_json::to_string(&value) {
-        Ok(text) if text.len() <= MAX_FIELD_BYTES => Ok(value),
-        _ => Err(invalid(format!("{field}: this may be 16 KiB at most"))),
-    }
+    let merged: Params = kept.chain(set).collect();
+    check_size(field, &json!(merged).to_string())?;
+    Ok(Some(merged))
 }
 
 /// Change a connection's owner, labels, extra fields or parameters

@@ -10,7 +10,7 @@ use axum::{
 use ledger::{Labels, Owner, ProviderName, StoreError, Timestamp, Token, Version};
 use refresher::{Connected, Offer, Precondition, Refusal};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
 use utoipa::ToSchema;
 
 use super::connections::view_with_etag;
@@ -19,12 +19,12 @@ use crate::{
     app::Shared,
     input::{Body, Segment, header_text, object},
     operations::connections::ConnectionView,
-    problem::{Problem, invalid},
+    problem::{Problem, invalid, require},
 };
 
 const MAX_TOKEN_BYTES: usize = 16 * 1024;
 /// For each of `scopes`, `extra`, `dpop_key`, `params` and `refresh_params`.
-pub(super) const MAX_FIELD_BYTES: usize = 16 * 1024;
+const MAX_FIELD_BYTES: usize = 16 * 1024;
 /// More than this is a Unix time, given by mistake.
 const LONGEST_LIFETIME_S: f64 = 30.0 * 365.0 * 86_400.0;
 
@@ -66,7 +66,7 @@ pub(super) struct Authorization {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected a list of scopes, or one text with spaces between them")]
-pub(super) enum Scopes {
+pub(crate) enum Scopes {
     List(Vec<String>),
     Text(String),
 }
@@ -109,7 +109,7 @@ impl Authorization {
             labels: self.labels,
             consented: None,
         };
-        check(&offer).map_err(|(field, rule)| invalid(format!("{field}: {rule}")))?;
+        check(&offer)?;
         Ok(offer)
     }
 }
@@ -120,9 +120,7 @@ fn proof_key(json: &RawValue) -> Result<Token, Problem> {
         Ok(text) => text,
         Err(_) => object("dpop_key", json)?.as_str().into(),
     };
-    if key.expose().len() > MAX_FIELD_BYTES {
-        return Err(invalid("dpop_key: this may be 16 KiB at most"));
-    }
+    check_size("dpop_key", key.expose())?;
     Ok(key)
 }
 
@@ -142,54 +140,51 @@ fn end(
     }
 }
 
-fn check(offer: &Offer) -> Result<(), (&'static str, &'static str)> {
-    let require = |holds: bool, field, rule| if holds { Ok(()) } else { Err((field, rule)) };
+fn check(offer: &Offer) -> Result<(), Problem> {
     let tokens = [("refresh_token", &offer.refresh_token), ("access_token", &offer.access_token)];
     let tokens = tokens.iter().filter_map(|(field, token)| Some((*field, token.as_ref()?)));
     for (field, token) in tokens.clone() {
         let token = token.expose();
-        require(
-            (1..=MAX_TOKEN_BYTES).contains(&token.len()),
-            field,
-            "a token is from 1 byte to 16 KiB long",
-        )?;
+        let fits = (1..=MAX_TOKEN_BYTES).contains(&token.len());
+        require(fits, format_args!("{field}: a token is from 1 byte to 16 KiB long"))?;
         let is_clean = token.trim() == token && !token.contains(char::is_control);
-        require(is_clean, field, "a token has no control characters, and no spaces around it")?;
+        require(
+            is_clean,
+            format_args!("{field}: a token has no control characters, and no spaces around it"),
+        )?;
     }
-    require(
-        !offer.bound || offer.proof_key.is_some(),
-        "dpop_key",
-        "a DPoP token needs the key that it is bound to",
-    )?;
+    let has_its_key = !offer.bound || offer.proof_key.is_some();
+    require(has_its_key, "dpop_key: a DPoP token needs the key that it is bound to")?;
 
     let scopes = offer.scopes.clone().unwrap_or_default();
     let is_scope =
         |scope: &str| !scope.is_empty() && !scope.contains(|c: char| c.is_control() || c.is_whitespace());
     require(
         scopes.iter().all(is_scope),
-        "scopes",
-        "a scope is not empty, and has no spaces or control characters",
+        "scopes: a scope is not empty, and has no spaces or control characters",
     )?;
 
-    let json = |value: serde_json::Result<String>| value.unwrap_or_default();
     let fields = [
-        ("owner", json(serde_json::to_string(&offer.owner))),
-        ("labels", json(serde_json::to_string(&offer.labels))),
-        ("scopes", json(serde_json::to_string(&scopes))),
+        ("owner", json!(offer.owner).to_string()),
+        ("labels", json!(offer.labels).to_string()),
+        ("scopes", json!(scopes).to_string()),
         ("extra", offer.extra.as_str().to_owned()),
-        ("params", json(serde_json::to_string(&offer.params))),
-        ("refresh_params", json(serde_json::to_string(&offer.refresh_params))),
+        ("params", json!(offer.params).to_string()),
+        ("refresh_params", json!(offer.refresh_params).to_string()),
     ];
     for (field, text) in fields {
-        require(text.len() <= MAX_FIELD_BYTES, field, "this may be 16 KiB at most")?;
+        check_size(field, &text)?;
         let holds_token = tokens.clone().any(|(_, token)| token.is_in(&text));
         require(
             !holds_token,
-            field,
-            "this holds one of the tokens, which would then be shown or outlive it",
+            format_args!("{field}: this holds one of the tokens, which would then be shown or outlive it"),
         )?;
     }
     Ok(())
+}
+
+pub(super) fn check_size(field: &str, text: &str) -> Result<(), Problem> {
+    require(text.len() <= MAX_FIELD_BYTES, format_args!("{field}: this may be 16 KiB at most"))
 }
 
 pub(super) fn precondition(headers: &HeaderMap) -> Result<Precondition, Problem> {

@@ -19,7 +19,7 @@ use crate::{
         details::ConnectionDetails,
     },
     page::Page,
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, require},
 };
 
 pub(super) async fn view_with_etag(app: &App, caller: &Caller, record: &Stored) -> Result<Response, Problem> {
@@ -27,7 +27,7 @@ pub(super) async fn view_with_etag(app: &App, caller: &Caller, record: &Stored) 
 }
 
 async fn details_with_etag(app: &App, caller: &Caller, record: &Stored) -> Result<Response, Problem> {
-    let details = ConnectionDetails::now(app, caller, record).await?;
+    let details = ConnectionDetails::current(app, caller, record).await?;
     Ok(with_etag(details.connection.version, details))
 }
 
@@ -60,11 +60,9 @@ pub(super) async fn show(
         return details_with_etag(&app, &caller, &app.connection(&caller, &target).await?).await;
     };
     let caller = caller.require::<ReadHistory>()?;
-    if at.is_some() && version.is_some() {
-        return Err(invalid("Give `at` or `version`, not both."));
-    }
+    require(at.is_none() || version.is_none(), "Give `at` or `version`, not both.")?;
     let record = app.connection_or_erased(&caller, &target).await?;
-    Ok(Json(ConnectionDetails::then(&app, &record, moment).await?).into_response())
+    Ok(Json(ConnectionDetails::as_of(&app, &record, moment).await?).into_response())
 }
 
 /// List connections

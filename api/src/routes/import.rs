@@ -13,29 +13,27 @@ use serde::{
 use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use super::authorizations::Authorization;
 use crate::{
     access::{Caller, ChangeConnections, May},
-    app::{App, Routes, Shared},
+    app::{App, Shared},
     input::{Body, part},
     page::cursor,
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, invalid, require},
 };
 
 const MAX_ITEMS: usize = 1000;
 /// Of the items that are being stored, in which time they take many times their size. Other batches wait as text.
 const WORKING_BYTES: usize = 4 << 20;
 
-pub(super) fn routes() -> Routes {
-    let room = Arc::new(Semaphore::new(WORKING_BYTES));
-    Routes::new().routes(routes!(import)).layer(Extension(room)).routes(routes!(activate))
+pub(super) fn budget() -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(WORKING_BYTES))
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct ImportBatch {
+pub(super) struct ImportBatch {
     /// Each is the body of a PUT, with its `name` and, for the server's admin key, perhaps a `tenant`.
     #[schema(value_type = Vec<Object>, max_items = 1000)]
     #[serde(deserialize_with = "items")]
@@ -84,7 +82,7 @@ struct Address {
 }
 
 #[derive(Default, Serialize, ToSchema)]
-struct ImportReport {
+pub(super) struct ImportReport {
     created: usize,
     updated: usize,
     /// Their connections have those tokens, or had them once.
@@ -122,14 +120,14 @@ fn arrival(item: &RawValue, caller: &Caller, now: Timestamp) -> Result<Arrival, 
 /// Each item succeeds or fails by itself. No provider is called, and repeating the request changes nothing.
 #[utoipa::path(post, path = "/v1/import", operation_id = "import_connections", request_body = ImportBatch,
     responses((status = 200, body = ImportReport)))]
-async fn import(
+pub(super) async fn import(
     State(app): Shared,
-    Extension(room): Extension<Arc<Semaphore>>,
+    Extension(budget): Extension<Arc<Semaphore>>,
     caller: May<ChangeConnections>,
     Body(batch): Body<ImportBatch>,
 ) -> Result<Json<ImportReport>, Problem> {
     let bytes: usize = batch.items.iter().map(|item| item.get().len()).sum();
-    let _room = room.acquire_many(bytes.min(WORKING_BYTES) as u32).await;
+    let _permit = budget.acquire_many(bytes.min(WORKING_BYTES) as u32).await;
     app.worker.run(store_batch(app.clone(), caller, batch)).await.map(Json)
 }
 
@@ -157,27 +155,28 @@ async fn store_batch(
             Ok(Imported::Created) => report.created += 1,
             Ok(Imported::Updated) => report.updated += 1,
             Ok(Imported::Unchanged) => report.unchanged += 1,
-            Err(Refusal::PreconditionFailed) => {
-                let detail = "A connection of this name has other tokens. PUT these if they are newer; or, if it \
-                              is on standby, import them with --update-standby.";
-                report.fail(index, Code::PreconditionFailed.because(detail));
-            }
-            Err(Refusal::WouldLoseToken) => {
-                report.fail(
-                    index,
-                    invalid("refresh_token: this is missing, and the connection would lose the one it has"),
-                );
-            }
-            Err(refusal) => report.fail(index, refusal.into()),
+            Err(refusal) => report.fail(index, item_problem(refusal)),
         }
     }
     report.failed.sort_by_key(|item| item.index);
     Ok(report)
 }
 
+/// Some refusals need other advice in an import than in a PUT.
+fn item_problem(refusal: Refusal) -> Problem {
+    match refusal {
+        Refusal::PreconditionFailed => Code::PreconditionFailed.because(
+            "A connection of this name has other tokens. PUT these if they are newer; or, if it is on standby, \
+             import them with --update-standby.",
+        ),
+        Refusal::WouldLoseToken => invalid("refresh_token: this is missing, and the connection would lose the one it has"),
+        refusal => refusal.into(),
+    }
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Activation {
+pub(super) struct Activation {
     /// Needed if there is no `provider` or `owner`.
     #[serde(default)]
     all: bool,
@@ -193,7 +192,7 @@ struct Activation {
 }
 
 #[derive(Serialize, ToSchema)]
-struct ActivationReport {
+pub(super) struct ActivationReport {
     activated: usize,
     /// Left on standby, because they were handed over.
     skipped: usize,
@@ -206,15 +205,14 @@ struct ActivationReport {
 /// Each call looks at up to 1000 connections. Repeat it with `cursor` until `next` is null.
 #[utoipa::path(post, path = "/v1/activate", operation_id = "activate_connections", request_body = Activation,
     responses((status = 200, body = ActivationReport)))]
-async fn activate(
+pub(super) async fn activate(
     State(app): Shared,
     caller: May<ChangeConnections>,
     Body(activation): Body<Activation>,
 ) -> Result<Json<ActivationReport>, Problem> {
     let Activation { all, provider, owner, handed_over, dry_run, cursor: after } = activation;
-    if !all && provider.is_none() && owner.is_none() {
-        return Err(invalid("Say which connections: give `provider`, `owner` or `all`."));
-    }
+    let is_chosen = all || provider.is_some() || owner.is_some();
+    require(is_chosen, "Say which connections: give `provider`, `owner` or `all`.")?;
     let mut page = app.all_connections(&caller, cursor(after.as_deref())?).await?;
     page.items.retain(|record @ Record { state, .. }| {
         !record.is_damaged()

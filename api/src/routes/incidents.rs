@@ -1,28 +1,19 @@
 use axum::{Json, extract::State};
 use projector::incidents::{Incident, IncidentStatus};
-use utoipa_axum::routes;
 
 use crate::{
     access::{HandleIncidents, May},
-    app::{Routes, Shared},
+    app::Shared,
     input::{Body, Query, Segment},
     operations::incidents::{self, IncidentView, Listing, StepNote},
     page::Page,
     problem::Problem,
 };
 
-pub(super) fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(list))
-        .routes(routes!(show))
-        .routes(routes!(acknowledge))
-        .routes(routes!(resolve))
-}
-
 /// List incidents, newest first
 #[utoipa::path(get, path = "/v1/incidents", operation_id = "list_incidents", params(Listing),
     responses((status = 200, body = Page<Incident>)))]
-async fn list(
+pub(super) async fn list(
     State(app): Shared,
     caller: May<HandleIncidents>,
     Query(listing): Query<Listing>,
@@ -33,7 +24,7 @@ async fn list(
 /// Show an incident, with its notes
 #[utoipa::path(get, path = "/v1/incidents/{id}", operation_id = "show_incident",
     responses((status = 200, body = IncidentView)))]
-async fn show(
+pub(super) async fn show(
     State(app): Shared,
     caller: May<HandleIncidents>,
     Segment(id): Segment,
@@ -44,7 +35,7 @@ async fn show(
 /// Acknowledge an incident: someone is on it
 #[utoipa::path(post, path = "/v1/incidents/{id}/acknowledge", operation_id = "acknowledge_incident",
     request_body = StepNote, responses((status = 200, body = IncidentView)))]
-async fn acknowledge(
+pub(super) async fn acknowledge(
     State(app): Shared,
     caller: May<HandleIncidents>,
     Segment(id): Segment,
@@ -58,7 +49,7 @@ async fn acknowledge(
 /// This changes nothing about the connection or its tokens.
 #[utoipa::path(post, path = "/v1/incidents/{id}/resolve", operation_id = "resolve_incident",
     request_body = StepNote, responses((status = 200, body = IncidentView)))]
-async fn resolve(
+pub(super) async fn resolve(
     State(app): Shared,
     caller: May<HandleIncidents>,
     Segment(id): Segment,

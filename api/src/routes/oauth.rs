@@ -17,14 +17,13 @@ use refresher::decide::SHORTEST_HOLD;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::tokens::access_token;
+use super::tokens::{access_token, explain_refusal};
 use crate::{
     access::{GetTokens, May, authenticate},
-    app::{App, Routes, Shared},
+    app::{App, Shared},
     input::body_bytes,
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, invalid, retry_after},
 };
 
 /// For a connection that is held or on standby, which only a person can end.
@@ -43,10 +42,6 @@ const RESERVED: [&str; 11] = [
     "id_token",
     "error",
 ];
-
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(token))
-}
 
 words!(GrantType {
     RefreshToken = "refresh_token",
@@ -130,7 +125,11 @@ struct OAuthToken<'a> {
     request_body(content = RefreshGrant, content_type = "application/x-www-form-urlencoded"),
     responses((status = 200, body = OAuthToken), (status = 400, body = OAuthError),
         (status = 401, body = OAuthError), (status = 503, body = OAuthError)))]
-async fn token(State(app): Shared, headers: HeaderMap, request: Request) -> Result<Response, OAuthError> {
+pub(super) async fn token(
+    State(app): Shared,
+    headers: HeaderMap,
+    request: Request,
+) -> Result<Response, OAuthError> {
     let grant = RefreshGrant::read(&headers, &body_bytes(request).await?)?;
     let caller = grant.caller(&app).await?;
     let record = app.connection(&caller, &grant.refresh_token).await?;
@@ -139,21 +138,18 @@ async fn token(State(app): Shared, headers: HeaderMap, request: Request) -> Resu
     }
     let id = record.id;
     let served = app.refresher.token_for_library(record, caller.actor(), app.caller_wait).await;
-    let record = app.explained(id, served).await?;
+    let record = explain_refusal(&app, id, served).await?;
 
     let (tokens, use_until) = (&record.state.tokens, app.refresher.situation(&record.state).use_until());
     let mut extra = record.secrets.details.extra.fields();
     extra.retain(|field, _| !RESERVED.contains(&field.as_str()));
+    let scope = tokens.scopes.as_ref().map(|scopes| scopes.to_vec().join(" "));
     let reply = OAuthToken {
         access_token: access_token(&record).map_err(Problem::from)?,
         token_type: "Bearer",
         expires_in: use_until.map(|until| until.since(app.ledger.now()).max(SHORTEST_HOLD).as_secs()),
         refresh_token: &grant.refresh_token,
-        scope: tokens
-            .scopes
-            .as_ref()
-            .map(|scopes| scopes.to_vec().join(" "))
-            .filter(|scope| !scope.is_empty()),
+        scope: scope.filter(|scope| !scope.is_empty()),
         extra,
     };
     Ok(([(header::PRAGMA, "no-cache")], Json(reply)).into_response())
@@ -181,7 +177,7 @@ impl ErrorCode {
 }
 
 #[derive(Serialize, ToSchema)]
-struct OAuthError {
+pub(super) struct OAuthError {
     error: ErrorCode,
     error_description: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -212,19 +208,14 @@ impl From<Problem> for OAuthError {
 
 impl IntoResponse for OAuthError {
     fn into_response(self) -> Response {
-        match (self.error, self.retry_after) {
+        let challenge = HeaderValue::from_static("Basic realm=\"token-ledger\"");
+        let (status, header) = match (self.error, self.retry_after.map(retry_after)) {
             (ErrorCode::InvalidClient, _) => {
-                let challenge = HeaderValue::from_static("Basic realm=\"token-ledger\"");
-                (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)], Json(self))
-                    .into_response()
+                (StatusCode::UNAUTHORIZED, Some([(header::WWW_AUTHENTICATE, challenge)]))
             }
-            (_, Some(wait)) => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                [(header::RETRY_AFTER, crate::problem::retry_after(wait))],
-                Json(self),
-            )
-                .into_response(),
-            (_, None) => (StatusCode::BAD_REQUEST, Json(self)).into_response(),
-        }
+            (_, Some(wait)) => (StatusCode::SERVICE_UNAVAILABLE, Some([(header::RETRY_AFTER, wait)])),
+            (_, None) => (StatusCode::BAD_REQUEST, None),
+        };
+        (status, header, Json(self)).into_response()
     }
 }

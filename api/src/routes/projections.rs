@@ -5,19 +5,14 @@ use ledger::Position;
 use projector::{Progress, ProjectionName};
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
 use crate::{
     access::{Caller, ManageProjections, May},
-    app::{Routes, Shared},
+    app::Shared,
     input::{Body, Segment},
     page::Page,
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, invalid, require},
 };
-
-pub(super) fn routes() -> Routes {
-    Routes::new().routes(routes!(list)).routes(routes!(rebuild))
-}
 
 /// List the projections and their progress
 ///
@@ -47,30 +42,25 @@ pub(super) struct Rebuild {
 pub(super) async fn rebuild(
     State(app): Shared,
     caller: May<ManageProjections>,
-    name: Segment,
+    Segment(name): Segment,
     Body(Rebuild { after }): Body<Rebuild>,
 ) -> Result<StatusCode, Problem> {
     require_server_admin(&caller)?;
-    let name: ProjectionName = name
-        .0
-        .parse()
-        .map_err(|rule| Code::NotFound.because(format!("There is no such projection; {rule}")))?;
+    let unknown = |rule| Code::NotFound.because(format!("There is no such projection; {rule}"));
+    let name: ProjectionName = name.parse().map_err(unknown)?;
     let progress = app.projector.progress().await?.into_iter().find(|progress| progress.name == name);
     let head = progress.ok_or_else(|| invalid("This node is not set up to use NATS."))?.head;
-    let after = match (name, after) {
-        (ProjectionName::Nats | ProjectionName::Webhooks, None) => {
-            return Err(invalid("after: give the position after which to send again, or 0 for everything"));
+    let needs_after = matches!(name, ProjectionName::Nats | ProjectionName::Webhooks);
+    match after {
+        None => {
+            require(!needs_after, "after: give the position after which to send again, or 0 for everything")?
         }
-        (_, Some(_)) if name.is_table() => {
-            return Err(invalid("after: this is always rebuilt from the start"));
-        }
-        (_, Some(after)) if after > head.0.cast_unsigned() => {
-            return Err(invalid(format!("after: the ledger ends at position {head}")));
-        }
-        (_, after) => Position(after.unwrap_or(0).cast_signed()),
-    };
-    app.projector.rebuild(name, after).await?;
-    tracing::info!(projection = %name, after = after.0, "a rebuild was asked for");
+        Some(_) => require(!name.is_table(), "after: this is always rebuilt from the start")?,
+    }
+    let after = after.unwrap_or(0);
+    require(after <= head.0.cast_unsigned(), format_args!("after: the ledger ends at position {head}"))?;
+    app.projector.rebuild(name, Position(after.cast_signed())).await?;
+    tracing::info!(projection = %name, after, "a rebuild was asked for");
     Ok(StatusCode::ACCEPTED)
 }
 

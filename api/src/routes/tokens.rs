@@ -42,29 +42,27 @@ pub(super) fn access_token(record: &Stored) -> Result<&str, StoreError> {
         .ok_or_else(|| StoreError::Damaged(format!("{} lacks its access token", record.id)))
 }
 
-impl App {
-    /// Adds to a refusal what the connection needs, as it would be shown.
-    pub(super) async fn explained(
-        &self,
-        id: ConnectionId,
-        served: Result<Stored, Refusal>,
-    ) -> Result<Stored, Problem> {
-        let refusal = match served {
-            Ok(record) => return Ok(record),
-            Err(refusal @ (Refusal::Store(_) | Refusal::Invalid(_) | Refusal::Overloaded)) => {
-                return Err(refusal.into());
-            }
-            Err(refusal) => refusal,
-        };
-        let need = Box::pin(async { self.refresher.need(&*self.ledger.reread(id).await?).await }).await?;
-        let Need { needs, cause } = if need == Need::NOTHING { refusal.need() } else { need };
-        let mut problem = Problem::from(refusal);
-        (problem.needs, problem.cause) = (Some(needs), cause);
-        Err(problem)
-    }
+/// Adds to a refusal what the connection needs, as it would be shown.
+pub(super) async fn explain_refusal(
+    app: &App,
+    id: ConnectionId,
+    served: Result<Stored, Refusal>,
+) -> Result<Stored, Problem> {
+    let refusal = match served {
+        Ok(record) => return Ok(record),
+        Err(refusal @ (Refusal::Store(_) | Refusal::Invalid(_) | Refusal::Overloaded)) => {
+            return Err(refusal.into());
+        }
+        Err(refusal) => refusal,
+    };
+    let need = Box::pin(async { app.refresher.need(&*app.ledger.reread(id).await?).await }).await?;
+    let Need { needs, cause } = if need == Need::NOTHING { refusal.need() } else { need };
+    let mut problem = Problem::from(refusal);
+    (problem.needs, problem.cause) = (Some(needs), cause);
+    Err(problem)
 }
 
-fn reveal(app: &App, record: &Stored) -> Result<Response, Problem> {
+fn token_reply(app: &App, record: &Stored) -> Result<Response, Problem> {
     let tokens = &record.state.tokens;
     let reply = AccessToken {
         access_token: access_token(record)?,
@@ -101,7 +99,7 @@ pub(super) async fn token(
     let id = record.id;
     let served =
         app.refresher.token(record, Duration::from_secs(min_ttl), caller.actor(), app.caller_wait).await;
-    reveal(&app, &app.explained(id, served).await?)
+    token_reply(&app, &explain_refusal(&app, id, served).await?)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -123,7 +121,7 @@ pub(super) async fn refresh(
     let record = app.connection(&caller, &target).await?;
     let id = record.id;
     let served = app.refresher.refresh(record, generation, caller.actor(), app.caller_wait).await;
-    reveal(&app, &app.explained(id, served).await?)
+    token_reply(&app, &explain_refusal(&app, id, served).await?)
 }
 
 /// The request that the caller is about to make with the access token.
@@ -157,7 +155,7 @@ pub(super) async fn proof(
     let record = app.connection(&caller, &target).await?;
     let id = record.id;
     let served = app.refresher.token(record, Duration::ZERO, caller.actor(), app.caller_wait).await;
-    let record = app.explained(id, served).await?;
+    let record = explain_refusal(&app, id, served).await?;
     let proof = Refresher::proof(&record, &request.method, &request.url, request.nonce.as_deref())?;
     Ok(Json(Proof { proof, access_token: access_token(&record)?, generation: record.state.generation })
         .into_response())

@@ -31,7 +31,7 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self) -> Result<()> {
         let Settings { listening, storage, .. } = &self.settings;
-        let config = self.settings.config();
+        let config = self.settings.config.load();
         let mut findings = vec![check_config(&config)];
         findings.extend(network::examine_listener(listening).await);
         findings.extend(keys::examine(listening));

@@ -35,7 +35,7 @@ fn check_open_files(listening: &Listening) -> Finding {
     let (check, wanted) = (Finding::on("open files"), listening.max_connections);
     let fix =
         "Raise the hard limit (`ulimit -Hn`, or LimitNOFILE= under systemd), or lower --max-connections.";
-    match listening.affordable_connections() {
+    match listening.raise_file_limit() {
         Ok(allowed) if allowed == wanted => check.ok(format_args!("enough for {wanted} connections")),
         Ok(allowed) => check.warning(format_args!("enough for {allowed} of {wanted} connections"), fix),
         Err(error) => check.fault(error, fix),

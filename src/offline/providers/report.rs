@@ -30,15 +30,15 @@ impl Report<'_> {
     }
 
     fn json(&self) -> Value {
-        let (findings, forgiveness) = (self.findings, self.findings.accepted_resends);
+        let (findings, accepted) = (self.findings, self.findings.accepted_resends);
         let settings: Map<_, _> =
             self.settings().into_iter().map(|(key, value)| (key.into(), value)).collect();
         json!({
             "provider": self.provider,
             "rotates": findings.rotates,
-            "accepted_after_seconds": forgiveness.map(|seen| seconds(seen.after)),
-            "accepted_resends": forgiveness.map(|seen| seen.resends),
-            "repeats_successor": forgiveness.map(|seen| seen.repeats_successor),
+            "accepted_after_seconds": accepted.map(|seen| seconds(seen.after)),
+            "accepted_resends": accepted.map(|seen| seen.resends),
+            "repeats_successor": accepted.map(|seen| seen.repeats_successor),
             "rejected_after_seconds": findings.rejected_after.map(seconds),
             "reuse": findings.reuse,
             "old_access_token": findings.old_access_token,
@@ -54,7 +54,7 @@ impl Report<'_> {
     fn toml(&self) -> Vec<String> {
         let mut lines = vec![
             format!("# Rotates:           {}", self.rotation()),
-            format!("# Forgives a resend: {}", self.forgiveness()),
+            format!("# Forgives a resend: {}", self.resends()),
             format!("# Reuse after that:  {}", self.reuse()),
             format!("# Old access token:  {}", self.old_access_token()),
             format!("# The test grant:    {}", self.test_grant()),
@@ -105,7 +105,7 @@ impl Report<'_> {
         }
     }
 
-    fn forgiveness(&self) -> String {
+    fn resends(&self) -> String {
         let accepted = self.findings.accepted_resends.map(|seen| {
             let times = if seen.resends == 1 { "once".into() } else { format!("{} times", seen.resends) };
             let successor = if seen.repeats_successor { "the same" } else { "a new" };
@@ -151,7 +151,7 @@ impl Report<'_> {
 
     fn notes(&self) -> Vec<String> {
         let (findings, advice) = (self.findings, self.findings.advice());
-        let review = findings.review(&self.present).into_iter().map(|(key, standing)| match standing {
+        let review = findings.review(&self.present).into_iter().map(|(key, support)| match support {
             Support::Contradicted => format!("The trial contradicts your present `{key}`. Change it."),
             Support::Unconfirmed => format!(
                 "Your present `{key}` promises more than this trial could show. Keep it only if the provider's \

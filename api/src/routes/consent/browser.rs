@@ -27,7 +27,7 @@ const COOKIE_PREFIX: &str = "consent-";
 /// How many of a browser's links are looked at, for a refusal that names none.
 const MAX_LINKS: usize = 8;
 
-pub(super) async fn open(State(app): Shared, secret: Segment, headers: HeaderMap) -> Response {
+pub(crate) async fn open(State(app): Shared, secret: Segment, headers: HeaderMap) -> Response {
     let sent_on = async {
         let link = find(&app, app.refresher.link_id(&secret.0)).await?;
         send_to_provider(&app, &link, &headers).await
@@ -53,7 +53,7 @@ async fn send_to_provider(app: &App, link: &Link, headers: &HeaderMap) -> Result
     Ok(([(header::SET_COOKIE, cookie)], redirect(&consent_url)).into_response())
 }
 
-pub(super) async fn callback(
+pub(crate) async fn callback(
     State(app): Shared,
     provider: Segment,
     RawQuery(query): RawQuery,

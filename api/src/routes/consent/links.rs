@@ -12,7 +12,7 @@ use crate::{
     access::{ChangeConnections, May},
     app::{App, Shared},
     input::{Body, Segment},
-    problem::{Problem, invalid},
+    problem::{Problem, invalid, require},
     routes::authorizations::Scopes,
 };
 
@@ -23,7 +23,7 @@ const MAX_TERMS_BYTES: usize = 8 * 1024;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct LinkRequest {
+pub(crate) struct LinkRequest {
     /// May be left out for a connection that exists.
     provider: Option<ProviderName>,
     /// By default those that the connection's last link asked for, or that it has, or else the provider's.
@@ -47,7 +47,7 @@ pub(super) struct LinkRequest {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Link)]
-pub(super) struct LinkView {
+pub(crate) struct LinkView {
     id: LinkId,
     /// Where to send the user. It is given once, and whoever has it can complete the connection.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,7 +116,7 @@ impl LinkView {
 /// It creates the connection, or authorizes it anew, and works once.
 #[utoipa::path(post, path = "/v1/connections/{c}/link", operation_id = "create_link", request_body = LinkRequest,
     responses((status = 201, body = LinkView)))]
-pub(super) async fn create(
+pub(crate) async fn create(
     State(app): Shared,
     caller: May<ChangeConnections>,
     Segment(target): Segment,
@@ -129,22 +129,13 @@ pub(super) async fn create(
     let is_for_new_name = existing.is_none();
     let existing = existing.filter(|record| record.state.provider == provider);
     let lifetime_s = request.expires_in.unwrap_or(DEFAULT_LIFETIME_S);
-    if !LIFETIMES_S.contains(&lifetime_s) {
-        return Err(invalid("expires_in: give from 1 to 86400 seconds"));
-    }
+    require(LIFETIMES_S.contains(&lifetime_s), "expires_in: give from 1 to 86400 seconds")?;
 
     let settings = app.consent.borrow().clone();
     let scopes = request.scopes.map(Scopes::into_list);
     let earlier_scopes = existing.as_ref().and_then(|record| {
-        Some(
-            record
-                .state
-                .authorization
-                .asked_scopes
-                .as_ref()
-                .or(record.state.tokens.scopes.as_ref())?
-                .to_vec(),
-        )
+        let Connection { authorization, tokens, .. } = &record.state;
+        Some(authorization.asked_scopes.as_ref().or(tokens.scopes.as_ref())?.to_vec())
     });
     let terms = Terms {
         name,
@@ -169,20 +160,20 @@ pub(super) async fn create(
 }
 
 fn check(terms: &Terms) -> Result<(), Problem> {
-    if terms.scopes.iter().any(|scope| scope.is_empty() || scope.contains(char::is_control)) {
-        return Err(invalid("scopes: a scope is not empty, and has no control characters"));
-    }
-    match serde_json::to_vec(terms) {
-        Ok(json) if json.len() <= MAX_TERMS_BYTES => Ok(()),
-        _ => Err(invalid("A link's name, scopes, labels, parameters and return URL may be 8 KiB in all.")),
-    }
+    let is_scope = |scope: &String| !scope.is_empty() && !scope.contains(char::is_control);
+    require(
+        terms.scopes.iter().all(is_scope),
+        "scopes: a scope is not empty, and has no control characters",
+    )?;
+    let fits = serde_json::to_vec(terms).is_ok_and(|json| json.len() <= MAX_TERMS_BYTES);
+    require(fits, "A link's name, scopes, labels, parameters and return URL may be 8 KiB in all.")
 }
 
 /// Show what came of a link
 ///
 /// A link is forgotten about ten minutes after its use or its expiry.
 #[utoipa::path(get, path = "/v1/links/{id}", operation_id = "get_link", responses((status = 200, body = LinkView)))]
-pub(super) async fn show(
+pub(crate) async fn show(
     State(app): Shared,
     caller: May<ChangeConnections>,
     Segment(id): Segment,
@@ -192,7 +183,7 @@ pub(super) async fn show(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Confirmation {
+pub(crate) struct Confirmation {
     /// From the query of the return address.
     #[schema(value_type = String)]
     code: Token,
@@ -206,7 +197,7 @@ pub(super) struct Confirmation {
 /// destroyed. It works once.
 #[utoipa::path(post, path = "/v1/links/{id}/confirm", operation_id = "confirm_link", request_body = Confirmation,
     responses((status = 200, body = LinkView)))]
-pub(super) async fn confirm(
+pub(crate) async fn confirm(
     State(app): Shared,
     caller: May<ChangeConnections>,
     Segment(id): Segment,

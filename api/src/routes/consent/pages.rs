@@ -48,7 +48,8 @@ struct Rendered<'a> {
     application: Option<&'a str>,
     title: &'static str,
     text: String,
-    account_caption: &'static str,
+    /// The account is that of an earlier answer than the one just given.
+    is_repeat: bool,
     account: Option<&'a str>,
     buttons: Vec<(String, &'a Url)>,
 }
@@ -114,24 +115,20 @@ impl Page {
     }
 
     pub fn show(self, context: &Context) -> Response {
-        let way_back = context.return_url.as_ref().or(context.application.url.as_ref());
-        let name = context.application.name.as_deref().or_else(|| way_back?.host_str());
+        let back_url = context.return_url.as_ref().or(context.application.url.as_ref());
+        let name = context.application.name.as_deref().or_else(|| back_url?.host_str());
         let (application, provider) = (name.unwrap_or("the application"), context.provider.as_deref());
         let try_again = context.try_again.iter().map(|url| ("Try again".to_owned(), url));
-        let way_back =
-            way_back.filter(|_| self != Self::Working).map(|url| (format!("Back to {application}"), url));
+        let back_url =
+            back_url.filter(|_| self != Self::Working).map(|url| (format!("Back to {application}"), url));
         let (status, title) = self.heading();
         let page = Rendered {
             application: name,
             title,
             text: self.text(application, provider.unwrap_or("the other service")),
-            account_caption: if self == Self::AlreadyUsed {
-                "You first signed in as"
-            } else {
-                "You signed in as"
-            },
+            is_repeat: self == Self::AlreadyUsed,
             account: context.account.as_deref(),
-            buttons: try_again.chain(way_back).collect(),
+            buttons: try_again.chain(back_url).collect(),
         };
         let reload = (self == Self::Working).then_some([(header::REFRESH, "2")]);
         (status, HEADERS, reload, Html(page.render().unwrap_or_else(|_| title.to_owned()))).into_response()

@@ -23,18 +23,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use self::read::named_page;
-pub(crate) use self::stream::Streams;
+pub(super) use self::stream::Streams;
 use crate::{
     access::{Caller, May, ReadConnections},
-    app::{Routes, Shared},
+    app::Shared,
     input::{Query, header_text},
     page::Limit,
     problem::{Code, Problem, invalid},
 };
-
-pub(super) fn routes(streams: Arc<Streams>) -> Routes {
-    Routes::new().routes(utoipa_axum::routes!(read)).layer(Extension(streams))
-}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,6 @@
 //! Who holds a node's event streams, and whose turn it is to read what a stream has missed.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use ledger::{Actor, Tenant};
 use parking_lot::Mutex;
@@ -19,27 +19,26 @@ pub(super) struct Slots {
     reads: Semaphore,
 }
 
+/// A holder is shared by its map and its slots alone, so its reference count tells how many streams it has.
 #[derive(Default)]
 struct Holders {
     streams: usize,
     /// The server's admin key counts under `None`, so that it takes nothing from the tenants that it reads.
-    tenants: HashMap<Option<Tenant>, Holder>,
-    keys: HashMap<Actor, Holder>,
+    tenants: HashMap<Option<Tenant>, Arc<Holder>>,
+    keys: HashMap<Actor, Arc<Holder>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Holder {
-    streams: usize,
-    turn: Arc<tokio::sync::Mutex<()>>,
+    reading: tokio::sync::Mutex<()>,
     ended: CancellationToken,
 }
 
 /// One stream's slot, which is free again when this is dropped.
 pub(super) struct Slot {
     slots: Arc<Slots>,
-    actor: Actor,
-    tenant: Option<Tenant>,
-    turns: [Arc<tokio::sync::Mutex<()>>; 2],
+    key: Arc<Holder>,
+    tenant: Arc<Holder>,
     /// Cancelled when its key no longer works.
     pub ended: CancellationToken,
 }
@@ -54,8 +53,8 @@ impl Slots {
         let mut holders = self.holders.lock();
         let open = OpenStreams {
             by_all: holders.streams,
-            by_tenant: holders.tenants.get(&tenant).map_or(0, |holder| holder.streams),
-            by_key: holders.keys.get(&actor).map_or(0, |holder| holder.streams),
+            by_tenant: holders.tenants.get(&tenant).map_or(0, streams_of),
+            by_key: holders.keys.get(&actor).map_or(0, streams_of),
         };
         let is_admitted = match tenant {
             Some(_) => open.admits_key(self.capacity),
@@ -66,22 +65,28 @@ impl Slots {
         }
         holders.streams += 1;
         metrics::gauge!("token_ledger_feed_streams").set(holders.streams as f64);
-        let (of_key, of_tenant) = (add(&mut holders.keys, actor), add(&mut holders.tenants, tenant.clone()));
-        let (turns, ended) = ([of_key.turn, of_tenant.turn], of_key.ended.child_token());
-        Some(Slot { slots: self.clone(), actor, tenant, turns, ended })
+        let key = holders.keys.entry(actor).or_default().clone();
+        let tenant = holders.tenants.entry(tenant).or_default().clone();
+        Some(Slot { slots: self.clone(), ended: key.ended.child_token(), key, tenant })
     }
 
-    /// The keys that hold streams, each with the means to end them.
+    /// The keys that hold streams, each with the means to end them. Holders that have none left are forgotten.
     pub fn keys(&self) -> Vec<(Actor, CancellationToken)> {
-        self.holders.lock().keys.iter().map(|(actor, holder)| (*actor, holder.ended.clone())).collect()
+        let mut holders = self.holders.lock();
+        holders.tenants.retain(|_, holder| streams_of(holder) > 0);
+        holders.keys.retain(|_, holder| streams_of(holder) > 0);
+        holders.keys.iter().map(|(actor, holder)| (*actor, holder.ended.clone())).collect()
     }
 }
 
 impl Slot {
     /// Streams queue by key and then by tenant, so that a thousand of one key delay another's by one read.
     pub async fn in_turn<T>(&self, read: impl Future<Output = T>) -> T {
-        let [of_key, of_tenant] = &self.turns;
-        let _turn = (of_key.lock().await, of_tenant.lock().await, self.slots.reads.acquire().await);
+        let _turn = (
+            self.key.reading.lock().await,
+            self.tenant.reading.lock().await,
+            self.slots.reads.acquire().await,
+        );
         read.await
     }
 }
@@ -91,20 +96,9 @@ impl Drop for Slot {
         let mut holders = self.slots.holders.lock();
         holders.streams -= 1;
         metrics::gauge!("token_ledger_feed_streams").set(holders.streams as f64);
-        remove(&mut holders.keys, &self.actor);
-        remove(&mut holders.tenants, &self.tenant);
     }
 }
 
-fn add<K: Hash + Eq>(holders: &mut HashMap<K, Holder>, key: K) -> Holder {
-    let holder = holders.entry(key).or_default();
-    holder.streams += 1;
-    holder.clone()
-}
-
-fn remove<K: Hash + Eq>(holders: &mut HashMap<K, Holder>, key: &K) {
-    match holders.get_mut(key) {
-        Some(holder) if holder.streams > 1 => holder.streams -= 1,
-        _ => drop(holders.remove(key)),
-    }
+fn streams_of(holder: &Arc<Holder>) -> usize {
+    Arc::strong_count(holder) - 1
 }

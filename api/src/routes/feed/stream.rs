@@ -139,7 +139,7 @@ impl Reader {
             if Instant::now() >= heartbeat_at {
                 break heartbeat(self.after);
             }
-            // Boxed, so that a stream at the head does not carry the room for a query.
+            // Boxed, so that a stream at the head does not pay for the size of a query's future.
             let batch = match self.after < self.subscription.after {
                 true => Some(Box::pin(self.read_missed()).await?),
                 false => self.receive(heartbeat_at).await,

@@ -8,7 +8,7 @@ use crate::{
     access::{May, ReadHistory},
     app::Shared,
     input::Body,
-    problem::{Code, Problem, invalid},
+    problem::{Code, Problem, require},
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -37,9 +37,7 @@ pub(super) async fn trace(
     caller: May<ReadHistory>,
     Body(Suspect { token }): Body<Suspect>,
 ) -> Result<Json<Traced>, Problem> {
-    if token.expose().is_empty() {
-        return Err(invalid("token: this is empty"));
-    }
+    require(!token.expose().is_empty(), "token: this is empty")?;
     let mut traces = app.traces(&caller, token.expose()).await?;
     for trace in &mut traces {
         for recipient in trace.recipients.iter_mut().chain(&mut trace.access_recipients) {

@@ -15,7 +15,7 @@ use crate::{
     app::Shared,
     input::Query,
     page::{Limit, Page, cursor},
-    problem::{Problem, invalid},
+    problem::{Problem, invalid, require},
     routes::events::EventView,
 };
 
@@ -62,9 +62,7 @@ pub(super) async fn search(
 ) -> Result<Json<Page<FoundEvent>>, Problem> {
     let Filters { since, until, kind, provider, key, cursor: after, limit } = filters;
     kind.as_deref().map(check_type).transpose()?;
-    if since.zip(until).is_some_and(|(since, until)| until < since) {
-        return Err(invalid("until: this is before `since`"));
-    }
+    require(since.zip(until).is_none_or(|(since, until)| since <= until), "until: this is before `since`")?;
     let after = cursor(after.as_deref())?.map(Position);
     let search = Search { since, until, kind, provider, key };
     let found = app.events(&caller, &search, after, limit.and_one_more()).await?;
