@@ -38,6 +38,11 @@ impl StoreError {
     pub(crate) fn unreachable(cause: impl Display) -> Self {
         Self::Unreachable(cause.to_string())
     }
+
+    /// For the failure of a step that comes before a write, which was therefore never sent.
+    pub(crate) fn before_sending(self) -> Self {
+        if let Self::Interrupted(cause) = self { Self::Unreachable(cause) } else { self }
+    }
 }
 
 impl From<JoinError> for StoreError {

@@ -51,8 +51,8 @@ pub use crate::{
     },
     queries::changes::{Attributes, ConnectionChange, RefreshOutcome, RefreshResult, Snapshot},
     queries::events::{Cursor, Recorded},
-    queries::filter::{EventFilter, EventSet},
+    queries::filter::{EventFilter, EventSet, Span},
     queries::listing::{NamePage, Picks},
     recovery::witness::Witness,
-    store::{Database, Location, PostgresStatus, Row, Schema, Sql, Value},
+    store::{Database, Field, Location, PostgresStatus, Row, Schema, Sql, Value},
 };

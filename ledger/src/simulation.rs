@@ -10,7 +10,7 @@ pub use crate::store::memory::{Access, Link, Statement};
 use crate::{
     Aggregate, Database, Keyring, MasterKey, Position, Record, Recorded, Sql, StoreError, Timestamp,
     crypto::sealed_row::SealedRow,
-    queries::events::select,
+    queries::events::recorded,
     store::{Clock, Row, memory::Memory, sqlite},
 };
 
@@ -74,12 +74,8 @@ impl SimulatedStore {
     }
 
     pub fn events_after(&self, position: Position) -> Vec<Recorded> {
-        let rows = self.fetch(
-            select(&[Recorded::COLUMNS])
-                .push("FROM events WHERE position > ? ORDER BY position")
-                .bind(position),
-        );
-        rows.iter().map(|row| Recorded::from_row(row).expect("the event opens")).collect()
+        let rows = self.fetch(recorded("position > ? ORDER BY position").bind(position));
+        rows.iter().map(|row| row.get(0).expect("the event opens")).collect()
     }
 
     /// The stored row, whatever any node has cached.

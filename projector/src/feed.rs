@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use ledger::{
     ConnectionId, Cursor, Event, EventFilter, EventSet, Generation, Ledger, Name, Need, Position,
-    ProviderName, Recorded, RevokeReason, Status, StoreError, Tenant, Timestamp, audit, words,
+    ProviderName, Recorded, RevokeReason, Span, Status, StoreError, Tenant, Timestamp, audit, words,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
     incidents::{self, Incident},
-    model::projection::ProjectionName,
-    store::{self, cursors},
+    model::{incident::RELEVANT, projection::ProjectionName},
+    store::{self, StoredCursor},
 };
 
 /// A CloudEvents 1.0 document.
@@ -121,7 +121,7 @@ impl Selection {
         if self.topics.contains(&Topic::Rotated) {
             EventSet::WithoutSends
         } else if self.topics == [Topic::Incident] {
-            incidents::RELEVANT
+            RELEVANT
         } else {
             EventSet::WithoutRoutine
         }
@@ -150,7 +150,7 @@ pub async fn read(
     let filter = EventFilter {
         tenant: selection.tenant.as_ref(),
         stream: selection.connection.map(Into::into),
-        ..EventFilter::between(after, through, selection.events())
+        ..EventFilter::within(Span { after, through }, selection.events())
     };
     let mut events = ledger.find_events(filter, selection.most_events).await?;
     if let Some(last) = events.last().filter(|_| events.len() == selection.most_events as usize) {
@@ -158,18 +158,15 @@ pub async fn read(
     }
 
     let mut changes = BTreeMap::new();
-    let may_change_incidents = |recorded: &&Recorded| !incidents::effects(recorded).is_empty();
-    if selection.topics.contains(&Topic::Incident)
-        && events.iter().any(|recorded| may_change_incidents(&recorded))
-    {
-        let projected = cursors::read(ledger, ProjectionName::Incidents.as_str()).await?.position;
-        if let Some(pending) =
-            events.iter().filter(may_change_incidents).find(|recorded| recorded.position > projected)
-        {
+    let may_change_incidents = |recorded: &Recorded| !incidents::effects(recorded).is_empty();
+    if selection.topics.contains(&Topic::Incident) && events.iter().any(may_change_incidents) {
+        let projected = StoredCursor::named(ledger, ProjectionName::Incidents).read().await?.position;
+        let mut unprojected = events.iter().filter(|recorded| recorded.position > projected);
+        if let Some(pending) = unprojected.find(|recorded| may_change_incidents(recorded)) {
             through = Position(pending.position.0 - 1);
             events.retain(|recorded| recorded.position <= through);
         }
-        changes = store::incidents::changes(ledger, after, through).await?;
+        changes = store::incidents::changes(ledger, Span { after, through }).await?;
     }
 
     let mut messages = Vec::with_capacity(events.len());
@@ -191,18 +188,9 @@ pub async fn read(
 
 /// The id of a message that was published, and the event that it came from.
 pub(crate) fn id_and_cursor(json: &[u8]) -> Option<(String, Cursor)> {
-    #[derive(Deserialize)]
-    struct Published {
-        id: String,
-        data: Place,
-    }
-    #[derive(Deserialize)]
-    struct Place {
-        position: Position,
-    }
-    let Published { id, data: Place { position } } = serde_json::from_slice(json).ok()?;
-    let event_id = id.split_once('.')?.0.parse().ok()?;
-    Some((id, Cursor { position, event_id }))
+    let message: serde_json::Value = serde_json::from_slice(json).ok()?;
+    let (id, position) = (message["id"].as_str()?, Position(message["data"]["position"].as_i64()?));
+    Some((id.to_owned(), Cursor { position, event_id: id.split_once('.')?.0.parse().ok()? }))
 }
 
 /// Adds the connections' names as they are now. An erased connection has none.
@@ -280,7 +268,7 @@ impl Message {
         let generation = connection_id.and(recorded.standing).map(|standing| standing.generation);
         Self {
             specversion: "1.0",
-            // Not the position, which a restored backup would use again for other news.
+            // Not the position, which a restored backup would use again for another event.
             id: format!("{}.{part}", recorded.id),
             source: "token-ledger",
             kind: format!("token-ledger.{topic}"),

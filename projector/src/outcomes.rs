@@ -2,17 +2,14 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use ledger::{EventSet, Ledger, Position, ProviderName, StoreError, Tenant, Timestamp};
+use ledger::{Ledger, ProviderName, StoreError, Tenant, Timestamp};
 
 pub use crate::model::outcomes::{Counts, Period, TrackRecord};
 use crate::{
     error::Error,
-    model::{
-        outcomes::Bucket,
-        projection::{ProjectionCursor, ProjectionName},
-    },
-    projection::{Output, Projection},
-    store::{self, cursors},
+    model::{outcomes::Bucket, projection::ProjectionName},
+    projection::{Batch, Output, Projection},
+    store,
 };
 
 pub(crate) struct Outcomes;
@@ -21,13 +18,8 @@ impl Projection for Outcomes {
     const NAME: ProjectionName = ProjectionName::Outcomes;
     const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
-        let outcomes = ledger.refresh_outcomes(from.position, through).await?;
+    async fn project(&mut self, ledger: &Ledger, batch: Batch) -> Result<Output, Error> {
+        let outcomes = ledger.refresh_outcomes(batch.span).await?;
         let (mut slots, mut records) = (BTreeMap::<_, Bucket>::new(), BTreeMap::<_, TrackRecord>::new());
         for outcome in &outcomes {
             let source = (&outcome.tenant, &outcome.provider);
@@ -38,19 +30,10 @@ impl Projection for Outcomes {
                 bucket.take(Bucket { start_ms, counts: outcome.result.into() });
             }
         }
-        let writes = store::outcomes::add_buckets(from.epoch, slots)
-            .and(store::outcomes::add_track_records(from.epoch, records));
-        Ok(Output::new(from.at(through), writes))
+        let writes = store::outcomes::add_buckets(batch.from.epoch, slots)
+            .and(store::outcomes::add_track_records(batch.from.epoch, records));
+        Ok(batch.done(writes))
     }
-}
-
-pub(crate) async fn track_records(
-    ledger: &Ledger,
-    tenant: &Tenant,
-) -> Result<BTreeMap<ProviderName, TrackRecord>, StoreError> {
-    // Under load the counts are a second old, and only a resend is worth waiting for.
-    cursors::catch_up(ledger, Outcomes::NAME, EventSet::EndsOfDoubt).await?;
-    store::outcomes::track_records(ledger, tenant).await
 }
 
 /// One tenant's counts over a period that ends now.

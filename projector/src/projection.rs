@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{Ledger, Position};
+use ledger::{Ledger, Position, Span};
 
 use crate::{
     error::Error,
@@ -11,29 +11,24 @@ use crate::{
 };
 
 /// How many positions one batch covers at most.
-const BATCH_POSITIONS: i64 = 3000;
+pub(crate) const BATCH_POSITIONS: i64 = 3000;
 
 pub(crate) trait Projection: Send + Sync + 'static {
     const NAME: ProjectionName;
     /// Longer pauses make larger and cheaper batches, and later output.
     const LONGEST_PAUSE: Duration;
 
-    /// Takes in the events after `from`, up to `through` at most.
-    fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> impl Future<Output = Result<Output, Error>> + Send;
+    /// Takes in the batch's events, or the first of them.
+    fn project(&mut self, _: &Ledger, _: Batch) -> impl Future<Output = Result<Output, Error>> + Send;
 
     /// Runs before the lease is taken. An error says why the projection cannot run now.
     fn prepare(&mut self, _: &Ledger) -> impl Future<Output = Result<(), Error>> + Send {
         async { Ok(()) }
     }
 
-    /// How many positions a batch may cover, if the usual number could outlast the lease.
-    fn longest_batch(&self) -> Option<i64> {
-        None
+    /// How many positions a batch may cover. It is fewer than usual where those could outlast the lease.
+    fn longest_batch(&self) -> i64 {
+        BATCH_POSITIONS
     }
 
     /// Whether output that is kept outside the database no longer ends where `at` says.
@@ -59,13 +54,30 @@ pub(crate) struct Output {
     pub is_awaited: bool,
 }
 
-impl Output {
-    pub fn new(reached: ProjectionCursor, writes: Writes) -> Self {
-        Self { reached, writes, is_awaited: false }
+/// For a projection that writes nothing to the database.
+impl From<ProjectionCursor> for Output {
+    fn from(reached: ProjectionCursor) -> Self {
+        Self { reached, writes: Writes::default(), is_awaited: false }
     }
 }
 
-/// Where a batch that begins at a cursor ends at the latest.
-pub(crate) fn batch_end(from: ProjectionCursor, head: Position) -> Position {
-    head.min(Position(from.position.0 + BATCH_POSITIONS))
+/// The events after a cursor that a projection is given at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch {
+    pub from: ProjectionCursor,
+    pub span: Span,
+}
+
+impl Batch {
+    pub fn after(from: ProjectionCursor, longest: i64, head: Position) -> Self {
+        Self {
+            from,
+            span: Span { after: from.position, through: head.min(Position(from.position.0 + longest)) },
+        }
+    }
+
+    /// The output of having taken in all of it.
+    pub fn done(self, writes: Writes) -> Output {
+        Output { writes, ..self.from.at(self.span.through).into() }
+    }
 }

@@ -10,8 +10,8 @@ use tokio::{
 
 use crate::{
     error::Error,
-    projection::{Projection, batch_end},
-    store::{Writes, cursors, old_epochs::OldRows},
+    projection::{Batch, Projection},
+    store::{StoredCursor, Writes, cursors, old_epochs},
 };
 
 /// How often a node looks for a rebuild that another has left unfinished.
@@ -30,17 +30,17 @@ pub(crate) async fn run<P: Projection>(ledger: Ledger, mut table: P, asked: Arc<
 
 /// Returns when there is nothing to do, or when another node is doing it.
 async fn finish_any<P: Projection>(ledger: &Ledger, table: &mut P) -> Result<(), Error> {
-    let name = cursors::rebuild_name(P::NAME);
-    if cursors::read(ledger, &name).await?.epoch == 0 {
+    let (live, cursor) = (StoredCursor::named(ledger, P::NAME), StoredCursor::of_rebuild(ledger, P::NAME));
+    if !cursor.exists().await? {
         return Ok(());
     }
-    let Some(mut new) = cursors::take_lease(ledger, &name).await? else { return Ok(()) };
-    while cursors::read(ledger, P::NAME.as_str()).await?.epoch < new.epoch {
+    let Some(mut new) = cursor.take_lease().await? else { return Ok(()) };
+    while live.read().await?.epoch < new.epoch {
         let head = ledger.confirmed_head().await?;
         while new.position < head.position {
-            let output = table.project(ledger, new, batch_end(new, head.position)).await?;
-            let is_committed =
-                cursors::advance(ledger, &name, new, output.reached, head, output.writes).await?;
+            let output =
+                table.project(ledger, Batch::after(new, table.longest_batch(), head.position)).await?;
+            let is_committed = cursor.advance(new, output.reached, head, output.writes).await?;
             if !is_committed {
                 return Ok(());
             }
@@ -50,14 +50,10 @@ async fn finish_any<P: Projection>(ledger: &Ledger, table: &mut P) -> Result<(),
         sleep(Duration::from_millis(5)).await;
     }
     tracing::info!(projection = %P::NAME, "rebuilt");
-    for old_rows in OldRows::of(P::NAME, new.epoch) {
-        while old_rows.delete_some(ledger).await? > 0 {
-            let is_renewed =
-                cursors::advance(ledger, &name, new, new, ledger::Cursor::default(), Writes::default())
-                    .await?;
-            if !is_renewed {
-                return Ok(());
-            }
+    while old_epochs::delete_some(ledger, P::NAME, new.epoch).await? {
+        let is_renewed = cursor.advance(new, new, ledger::Cursor::default(), Writes::default()).await?;
+        if !is_renewed {
+            return Ok(());
         }
     }
     Ok(cursors::end_rebuild(ledger, P::NAME, new.epoch).await?)

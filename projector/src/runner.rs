@@ -9,11 +9,8 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     error::Error,
     model::projection::ProjectionCursor,
-    projection::{Output, Projection, batch_end},
-    store::{
-        Writes,
-        cursors::{self, LEASE},
-    },
+    projection::{Batch, Output, Projection},
+    store::{StoredCursor, Writes, cursors::LEASE},
 };
 
 /// A busy projection pauses for this many times as long as it worked, which leaves the cores to the refreshes.
@@ -29,6 +26,7 @@ const IDLE_CHECK: Duration = Duration::from_secs(1);
 pub(crate) struct Runner<P> {
     ledger: Ledger,
     projection: P,
+    cursor: StoredCursor,
 }
 
 /// Where the work stands while this node holds the lease.
@@ -55,8 +53,9 @@ impl<E: Into<Error>> From<E> for Interruption {
 
 impl<P: Projection> Runner<P> {
     pub async fn new(ledger: Ledger, projection: P) -> Result<Self, StoreError> {
-        cursors::create(&ledger, P::NAME.as_str()).await?;
-        Ok(Self { ledger, projection })
+        let cursor = StoredCursor::named(&ledger, P::NAME);
+        cursor.create().await?;
+        Ok(Self { ledger, projection, cursor })
     }
 
     pub async fn run(mut self, stopping: CancellationToken) {
@@ -79,22 +78,15 @@ impl<P: Projection> Runner<P> {
     /// Waits for work and for the lease, then works for as long as there is some.
     async fn lease_and_work(&mut self) -> Result<(), Interruption> {
         self.projection.prepare(&self.ledger).await?;
-        let seen = cursors::read(&self.ledger, P::NAME.as_str()).await?;
+        let seen = self.cursor.read().await?;
         if !self.projection.is_out_of_step(seen).await? && !self.has_work(seen.position, IDLE_CHECK).await {
             return Ok(());
         }
-        let Some(taken) = cursors::take_lease(&self.ledger, P::NAME.as_str()).await? else {
+        let Some(taken) = self.cursor.take_lease().await? else {
             sleep(RECHECK).await;
             return Ok(());
         };
-        let result = self
-            .work(Lease {
-                reached: taken,
-                head: ledger::Cursor::default(),
-                saved: taken,
-                saved_at: Instant::now(),
-            })
-            .await;
+        let result = self.work(taken).await;
         if let Err(Interruption::Failed(_)) = result {
             // Another node may be better placed.
             self.release().await;
@@ -102,7 +94,8 @@ impl<P: Projection> Runner<P> {
         result
     }
 
-    async fn work(&mut self, mut lease: Lease) -> Result<(), Interruption> {
+    async fn work(&mut self, saved: ProjectionCursor) -> Result<(), Interruption> {
+        let mut lease = Lease { reached: saved, head: Default::default(), saved, saved_at: Instant::now() };
         lease.reached = self.projection.resume(&self.ledger, lease.saved).await?;
         if lease.reached != lease.saved {
             self.save(&mut lease, Writes::default()).await?;
@@ -132,16 +125,13 @@ impl<P: Projection> Runner<P> {
             if lease.saved_at.elapsed() > LEASE {
                 return Err(Interruption::Preempted);
             }
-            let limit =
-                self.projection.longest_batch().map(|length| Position(lease.reached.position.0 + length));
-            let through = batch_end(lease.reached, head.min(limit.unwrap_or(head)));
-            let Output { reached, writes, is_awaited } =
-                self.projection.project(&self.ledger, lease.reached, through).await?;
+            let batch = Batch::after(lease.reached, self.projection.longest_batch(), head);
+            let Output { reached, writes, is_awaited } = self.projection.project(&self.ledger, batch).await?;
             lease.reached = reached;
             if is_awaited || !writes.is_empty() || lease.saved_at.elapsed() > SAVE_INTERVAL {
                 self.save(lease, writes).await?;
             }
-            if reached.position < through {
+            if reached.position < batch.span.through {
                 break;
             }
         }
@@ -162,9 +152,7 @@ impl<P: Projection> Runner<P> {
 
     async fn save(&self, lease: &mut Lease, output: Writes) -> Result<(), Interruption> {
         let saved_at = Instant::now();
-        let name = P::NAME.as_str();
-        let is_committed =
-            cursors::advance(&self.ledger, name, lease.saved, lease.reached, lease.head, output).await?;
+        let is_committed = self.cursor.advance(lease.saved, lease.reached, lease.head, output).await?;
         if !is_committed {
             return Err(Interruption::Preempted);
         }
@@ -177,6 +165,6 @@ impl<P: Projection> Runner<P> {
     }
 
     async fn release(&self) {
-        let _ = timeout(RECHECK, cursors::release_lease(&self.ledger, P::NAME.as_str())).await;
+        let _ = timeout(RECHECK, self.cursor.release_lease()).await;
     }
 }

@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use ledger::{Connection, EventSet, Ledger, Position, Record, StoreError, Tenant};
+use ledger::{Ledger, StoreError};
 
-pub use crate::model::view::{Filter, Start};
 use crate::{
     error::Error,
-    model::{
-        projection::{ProjectionCursor, ProjectionName},
-        view::Changes,
-    },
-    projection::{Output, Projection},
-    store::{self, cursors},
+    model::{projection::ProjectionName, view::Changes},
+    projection::{Batch, Output, Projection},
+    store,
+};
+pub use crate::{
+    model::view::{Filter, Start},
+    store::view::list,
 };
 
 /// The tables are analyzed after this many authorizations in a row, and at each doubling of that.
@@ -41,27 +41,10 @@ impl Projection for View {
     const NAME: ProjectionName = ProjectionName::View;
     const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
-        let changes = Changes::of(ledger.connection_changes(from.position, through).await?);
-        let arrivals = changes.patches.values().filter(|patch| patch.authorized.is_some()).count();
+    async fn project(&mut self, ledger: &Ledger, batch: Batch) -> Result<Output, Error> {
+        let changes = Changes::of(ledger.connection_changes(batch.span).await?);
+        let arrivals = changes.patches.values().filter(|patch| patch.provider.is_some()).count();
         self.note_arrivals(ledger, arrivals).await?;
-        Ok(Output::new(from.at(through), store::view::apply(from.epoch, &changes)))
+        Ok(batch.done(store::view::apply(batch.from.epoch, &changes)))
     }
-}
-
-/// The view only picks the connections. What is shown of each is read from its own record.
-pub async fn list(
-    ledger: &Ledger,
-    tenant: &Tenant,
-    filter: &Filter,
-    start: Start<'_>,
-    limit: u32,
-) -> Result<Vec<Record<Connection>>, StoreError> {
-    cursors::catch_up(ledger, View::NAME, EventSet::ConnectionChanges).await?;
-    store::view::list(ledger, tenant, filter, start, limit).await
 }

@@ -1,7 +1,5 @@
 //! Signed statements of what the ledger held, and the key that checks them.
 
-use std::{fmt, str::FromStr};
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use ring::signature::{ED25519, UnparsedPublicKey};
 use serde::{Deserialize, Serialize};
@@ -10,7 +8,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::stored_event::StoredEvent;
-use crate::{Aggregate, Event, InvalidValue, Keyring, Position, Timestamp, Version, as_text};
+use crate::{Aggregate, Event, Keyring, Position, Timestamp, Version, crypto::encoding::in_base64};
 
 /// A signed digest of every event up to a position. Keep it outside the database, for `verify --checkpoint`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -65,37 +63,11 @@ impl Aggregate for Checkpoints {
     }
 }
 
-/// Defines 32 bytes that are written in base64.
-macro_rules! in_base64 {
-    ($(#[$meta:meta])* $name:ident) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub struct $name([u8; 32]);
+/// Stands for the events up to some position, in their order.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Digest([u8; 32]);
 
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&BASE64_STANDARD.encode(self.0))
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = InvalidValue;
-
-            fn from_str(text: &str) -> Result<Self, InvalidValue> {
-                let bytes = BASE64_STANDARD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
-                bytes.map(Self).ok_or(InvalidValue("expected 32 bytes in base64"))
-            }
-        }
-
-        as_text!($name);
-    };
-}
-
-in_base64!(
-    /// Stands for the events up to some position, in their order.
-    #[derive(Default)]
-    Digest
-);
+in_base64!(Digest, BASE64_STANDARD, "expected 32 bytes in base64");
 
 impl Digest {
     pub(super) fn then(self, event: &StoredEvent) -> Self {
@@ -103,10 +75,11 @@ impl Digest {
     }
 }
 
-in_base64!(
-    /// A ledger's Ed25519 key, which never changes.
-    PublicKey
-);
+/// A ledger's Ed25519 key, which never changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PublicKey([u8; 32]);
+
+in_base64!(PublicKey, BASE64_STANDARD, "expected 32 bytes in base64");
 
 impl PublicKey {
     pub(super) fn of(keyring: &Keyring) -> Self {

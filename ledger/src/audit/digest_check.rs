@@ -7,7 +7,7 @@ use super::{
     fault::{CheckError, Fault, Problem},
     stored_event::StoredEvent,
 };
-use crate::{Database, Keyring, Position, Sql, StoreError, Version};
+use crate::{Database, Keyring, Position, StoreError, Version};
 
 pub(super) struct DigestCheck<'a> {
     database: &'a Database,
@@ -22,8 +22,9 @@ pub(super) struct DigestCheck<'a> {
     kept: VecDeque<Checkpoint>,
     /// A kept checkpoint agrees with the events, but the ledger no longer has it.
     is_one_removed: bool,
-    passed: u64,
-    agreed_through: Position,
+    /// How many of the ledger's own checkpoints have passed, and how far they reach.
+    pub passed: u64,
+    pub agreed_through: Position,
 }
 
 impl<'a> DigestCheck<'a> {
@@ -46,11 +47,6 @@ impl<'a> DigestCheck<'a> {
             passed: 0,
             agreed_through: Position(0),
         }
-    }
-
-    /// How many of the ledger's own checkpoints have passed, and how far they reach.
-    pub fn progress(&self) -> (u64, Position) {
-        (self.passed, self.agreed_through)
     }
 
     pub async fn advance(&mut self, event: &StoredEvent) -> Result<(), CheckError> {
@@ -97,10 +93,8 @@ impl<'a> DigestCheck<'a> {
 
     /// A checkpoint that fails its check is skipped here: the walk names it when it gets there.
     async fn read_own(&mut self, after: Version) -> Result<(), StoreError> {
-        let page =
-            Sql::new(StoredEvent::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT 500");
-        let rows = self.database.fetch(page.bind(Checkpoints::STREAM).bind(after)).await?;
-        self.own_after = rows.last().map(|row| row.get(3).map(Version)).transpose()?;
+        let rows = self.database.fetch(StoredEvent::page_of(Checkpoints::STREAM, after)).await?;
+        self.own_after = rows.last().map(|row| row.get(3)).transpose()?;
         let events = rows.iter().filter_map(|row| StoredEvent::check(row, self.keyring).ok());
         let events = events.filter(|stored| stored.position <= self.head);
         self.own.extend(events.filter_map(|stored| Checkpoint::of(&stored.event)));

@@ -83,12 +83,11 @@ impl Audit {
         }
         let tenant = tenant.or_else(|| name.is_some().then(Tenant::default));
         let sql = Sql::new("SELECT id, tenant FROM streams WHERE true")
-            .and("tenant = ?", tenant.as_ref().map(Tenant::as_str))
+            .and("tenant = ?", tenant.as_ref())
             .and("kind = 'connection' AND id = ?", id)
-            .and("name = ?", name.as_ref().map(Name::as_str));
-        let Some(row) = self.database.fetch_optional(sql.push("LIMIT 1")).await? else { return Ok(None) };
-        let connection_id = connection.and(Some(row.get::<Uuid>(0)?.into()));
-        Ok(Some(Scope { tenant: Some(row.parse(1)?), connection_id }))
+            .and("name = ?", name.as_ref());
+        let found = self.database.first(sql.push("LIMIT 1")).await?;
+        Ok(found.map(|(id, tenant)| Scope { tenant: Some(tenant), connection_id: connection.and(Some(id)) }))
     }
 
     /// Signs only if the whole ledger passes, whatever the scope: nothing less shows that the scope is complete.

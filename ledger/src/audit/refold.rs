@@ -1,9 +1,7 @@
 //! One stream's state from its events alone, for when its row cannot be trusted.
 
 use super::{fault::CheckError, stored_event::StoredEvent};
-use crate::{Aggregate, ApiKey, Connection, Event, Ledger, Record, Sql, StoreError, model::need::read_body};
-
-const PAGE: usize = 1000;
+use crate::{Aggregate, ApiKey, Connection, Event, Ledger, Record, StoreError, model::need::read_body};
 
 /// Gives `None` if the stream has no events, is of another kind, or has an event that fails its check.
 pub(crate) async fn refold<A: Aggregate>(
@@ -12,9 +10,7 @@ pub(crate) async fn refold<A: Aggregate>(
 ) -> Result<Option<Record<A>>, StoreError> {
     let mut record = Record::<A>::new(id, Default::default(), None);
     loop {
-        let page =
-            Sql::new(StoredEvent::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
-        let rows = ledger.store().fetch(page.bind(id.into()).bind(record.version).bind(PAGE as i64)).await?;
+        let rows = ledger.store().fetch(StoredEvent::page_of(id.into(), record.version)).await?;
         for row in &rows {
             let StoredEvent { row, event, .. } = match StoredEvent::check(row, ledger.keyring()) {
                 Ok(stored) => stored,
@@ -30,7 +26,7 @@ pub(crate) async fn refold<A: Aggregate>(
             }
             (record.tenant, record.version, record.mac) = (row.tenant, row.version, row.mac);
         }
-        if rows.len() < PAGE {
+        if rows.len() < StoredEvent::PAGE as usize {
             return Ok((record.version.0 > 0).then_some(record));
         }
     }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Aggregate, ApiKey, Connection, Continuity, Database, Keyring, Position, ProviderHealth, Row, Sql,
-    StoreError, Timestamp, Version, crypto::sealed_row::SealedRow, crypto::secrets::to_json,
+    StoreError, Version, crypto::sealed_row::SealedRow, crypto::secrets::to_json, engine::any_kind,
     model::delivery_gaps::DeliveryGaps, model::need::read_body,
 };
 
@@ -27,9 +27,7 @@ pub(super) async fn check(
     let mut pass = Pass { head, faults: Vec::new() };
     let (mut count, mut after, mut has_bad_id) = (0, None, false);
     loop {
-        let page =
-            Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams WHERE true").and("id > ?", after);
-        let rows = database.fetch(page.push("ORDER BY id LIMIT 500")).await?;
+        let rows = database.fetch(any_kind().and("id > ?", after).push("ORDER BY id LIMIT 500")).await?;
         has_bad_id |= rows.iter().any(|row| row.get::<Uuid>(0).is_err());
         let rows: Vec<_> = rows.iter().filter_map(|row| SealedRow::new(row).ok()).collect();
         if rows.iter().any(|row| keyring.is_behind(row.sealed)) {
@@ -97,7 +95,7 @@ impl Pass {
             (None, _) => Some((Problem::RowAhead, self.head.next())),
             (_, Some(unapplied)) => Some((Problem::RowBehind, unapplied)),
             (Some(newest), None) => {
-                let agrees = newest.mac()? == row.mac && state.is_in(row.snapshot);
+                let agrees = newest.row.get::<&[u8]>(5)? == row.mac && state.is_in(row.snapshot);
                 (!agrees).then_some((Problem::RowDiffers, position))
             }
         })
@@ -133,7 +131,7 @@ impl<A: Aggregate> State for A {
     fn fold(&mut self, StreamEvent { position, version, row, .. }: &StreamEvent) -> Result<(), StoreError> {
         let (event, assessment) = read_body(row.get(4)?)
             .map_err(|_| StoreError::Damaged(format!("event {position} cannot be read")))?;
-        self.apply(&event, *version, Timestamp::from_ms(row.get(3)?));
+        self.apply(&event, *version, row.get(3)?);
         if let Some(assessment) = assessment {
             self.set_need(assessment.need);
         }
@@ -159,11 +157,8 @@ impl StreamEvent {
     const SELECT: &'static str = "SELECT position, stream, version, at_ms, body, mac FROM events";
 
     fn new(row: Row) -> Result<Self, StoreError> {
-        Ok(Self { position: Position(row.get(0)?), stream: row.get(1)?, version: Version(row.get(2)?), row })
-    }
-
-    fn mac(&self) -> Result<&[u8], StoreError> {
-        self.row.get(5)
+        let (position, stream, version) = row.get(0)?;
+        Ok(Self { position, stream, version, row })
     }
 }
 

@@ -1,11 +1,12 @@
 //! One row of `events`, checked against its MAC.
 
 use subtle::ConstantTimeEq;
+use uuid::Uuid;
 
 use super::fault::{CheckError, Problem};
 use crate::{
-    Cursor, Event, Fingerprint, Generation, Keyring, Position, Row, Standing, StoreError, Timestamp, Version,
-    crypto::keyring::Mac, model::event::SCHEMA, store::EventRow,
+    Cursor, Event, Keyring, Position, Row, Sql, Standing, StoreError, Version, crypto::keyring::Mac,
+    model::event::SCHEMA, store::EventRow,
 };
 
 /// An event that only a holder of the master key can have written, and that follows its stream's last.
@@ -26,8 +27,16 @@ impl StoredEvent {
                 ORDER BY p.version DESC LIMIT 1)
         FROM events e";
 
+    pub const PAGE: u32 = 1000;
+
+    /// A query for a page of one stream's events.
+    pub fn page_of(stream: Uuid, after: Version) -> Sql {
+        let sql = Sql::new(Self::SELECT).push("WHERE stream = ? AND version > ? ORDER BY version LIMIT ?");
+        sql.bind(stream).bind(after).bind(Self::PAGE)
+    }
+
     pub fn check(stored: &Row, keyring: &Keyring) -> Result<Self, CheckError> {
-        let position = Position(stored.get(0)?);
+        let position = stored.get(0)?;
         let (mut row, previous) = read(stored).ok_or(Problem::Altered.at(position))?;
         if !bool::from(row.chained_to(&previous, keyring).ct_eq(&row.mac)) {
             return Err(Problem::Altered.in_stream(row.stream, position).into());
@@ -39,10 +48,7 @@ impl StoredEvent {
 
         row.kind = event.name();
         (row.access, row.refresh) = event.fingerprints();
-        let holds = |column, token: Option<Fingerprint>| {
-            stored.get(column).ok() == Some(token.as_ref().map(|token| &token.0[..]))
-        };
-        if !(stored.get(12).ok() == Some(row.kind) && holds(14, row.access) && holds(15, row.refresh)) {
+        if stored.get(12).ok() != Some(row.kind) || stored.get(14).ok() != Some((row.access, row.refresh)) {
             return Err(Problem::Mislabelled.in_stream(row.stream, position).into());
         }
         Ok(Self { position, row, event })
@@ -55,30 +61,29 @@ impl StoredEvent {
 
 /// The columns under the MAC, and the MAC that they are chained to. `None` if no writer could have stored them.
 fn read(stored: &Row) -> Option<(EventRow, Mac)> {
-    let columns = (stored.get(8).ok()?, stored.parse_optional(9).ok()?, stored.parse_optional(10).ok()?);
-    let standing = match columns {
-        (Some(generation), Some(status), prior) => {
-            Some(Standing { generation: Generation(generation), status, prior })
-        }
+    let standing = match stored.get(8).ok()? {
+        (Some(generation), Some(status), prior) => Some(Standing { generation, status, prior }),
         (None, None, None) => None,
         _ => return None,
     };
+    let (id, stream, version, at, schema) = stored.get(1).ok()?;
+    let (anchor, anchor_tag) = stored.get(6).ok()?;
+    let (mac, previous): (_, Option<Mac>) = stored.get(16).ok()?;
     let row = EventRow {
-        id: stored.get(1).ok()?,
-        stream: stored.get(2).ok()?,
-        version: Version(stored.get(3).ok()?),
-        at: Timestamp::from_ms(stored.get(4).ok()?),
-        schema: stored.get(5).ok()?,
-        anchor: Position(stored.get(6).ok()?),
-        anchor_tag: stored.get(7).ok()?,
+        id,
+        stream,
+        version,
+        at,
+        schema,
+        anchor,
+        anchor_tag,
         standing,
-        tenant: stored.parse(11).ok()?,
+        tenant: stored.get(11).ok()?,
         kind: "",
         body: stored.get(13).ok()?,
         access: None,
         refresh: None,
-        mac: stored.get::<&[u8]>(16).ok()?.try_into().ok()?,
+        mac,
     };
-    let previous = stored.get::<Option<&[u8]>>(17).ok()?;
-    Some((row, previous.map_or(Some(Mac::default()), |mac| mac.try_into().ok())?))
+    Some((row, previous.unwrap_or_default()))
 }

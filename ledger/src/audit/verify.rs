@@ -48,8 +48,13 @@ impl Audit {
         );
         let row = database.fetch_optional(sql).await?;
         let row = row.ok_or_else(|| StoreError::Damaged("the row of `head` is missing".to_owned()))?;
-        let head = Cursor { position: Position(row.get(3)?), event_id: row.get(4)? };
-        Ok(Self { database, keyring, head, span: row.get::<Option<i64>>(0)?.zip(row.get(1)?) })
+        let (position, event_id) = row.get(3)?;
+        Ok(Self {
+            database,
+            keyring,
+            head: Cursor { position, event_id },
+            span: row.get::<Option<i64>>(0)?.zip(row.get(1)?),
+        })
     }
 
     /// How many events there are to check.
@@ -98,7 +103,7 @@ impl Audit {
                 Err(CheckError::Store(error)) => return Err(error.into()),
             }
         };
-        (report.checkpoints, report.checkpointed_through) = digests.progress();
+        (report.checkpoints, report.checkpointed_through) = (digests.passed, digests.agreed_through);
         match ending {
             Err(fault) => report.faults.push(fault),
             Ok(()) => {

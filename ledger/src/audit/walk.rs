@@ -72,10 +72,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    async fn check_anchor(
-        &mut self,
-        StoredEvent { position, row, .. }: &StoredEvent,
-    ) -> Result<(), CheckError> {
+    async fn check_anchor(&mut self, event: &StoredEvent) -> Result<(), CheckError> {
+        let StoredEvent { position, row, .. } = event;
         if row.anchor < *position && self.tag_at(row.anchor).await? == Some(row.anchor_tag) {
             return Ok(());
         }
@@ -108,9 +106,8 @@ impl<'a> Walk<'a> {
 }
 
 pub(super) async fn cursor_at(database: &Database, position: Position) -> Result<Option<Cursor>, StoreError> {
-    let row =
-        database.fetch_optional(Sql::new("SELECT id FROM events WHERE position = ?").bind(position)).await?;
-    row.map(|row| Ok(Cursor { position, event_id: row.get(0)? })).transpose()
+    let id = database.first(Sql::new("SELECT id FROM events WHERE position = ?").bind(position)).await?;
+    Ok(id.map(|event_id| Cursor { position, event_id }))
 }
 
 fn slot(position: Position) -> usize {

@@ -15,7 +15,7 @@ use ring::signature::{Ed25519KeyPair, KeyPair};
 use secrecy::{ExposeSecret, SecretSlice};
 use sha2::Sha256;
 
-use crate::{Database, Fingerprint, MasterKey, Secrets, Sql, StoreError, Tenant, Value};
+use crate::{Database, Fingerprint, MasterKey, Secrets, Sql, StoreError, Tenant, Value, values};
 
 /// Chains an event to the one before it in its stream.
 pub(crate) type Mac = [u8; 16];
@@ -49,17 +49,16 @@ struct Wrapped {
     bytes: Vec<u8>,
 }
 
-impl Wrapped {
-    fn new(id: u32, purpose: &str, key: &[u8], master: &MasterKey) -> Self {
-        let bytes = encrypt(master.first(), format!("{purpose} {id}").as_bytes(), key);
-        Self { id, purpose: purpose.to_owned(), bytes }
-    }
+/// The values of the row that holds a working key under the first master key.
+fn wrap(id: u32, purpose: &str, key: &[u8], master: &MasterKey) -> [Value; 3] {
+    values![id, purpose, encrypt(master.first(), format!("{purpose} {id}").as_bytes(), key)]
+}
 
+impl Wrapped {
     async fn all(database: &Database) -> Result<Vec<Self>, StoreError> {
-        let rows = database.fetch(Sql::new("SELECT id, purpose, wrapped FROM keyring ORDER BY id")).await?;
-        rows.iter()
-            .map(|row| Ok(Self { id: row.get::<i64>(0)? as u32, purpose: row.get(1)?, bytes: row.get(2)? }))
-            .collect()
+        let sql = Sql::new("SELECT id, purpose, wrapped FROM keyring ORDER BY id");
+        let rows = database.all::<(i64, _, _)>(sql).await?.into_iter();
+        Ok(rows.map(|(id, purpose, bytes)| Self { id: id as u32, purpose, bytes }).collect())
     }
 
     fn open_with(&self, master: &[u8; 32]) -> Option<SecretSlice<u8>> {
@@ -69,17 +68,13 @@ impl Wrapped {
     fn open(&self, master: &MasterKey) -> Result<SecretSlice<u8>, StoreError> {
         master.find_map(|key| self.open_with(key)).ok_or(StoreError::WrongMasterKey)
     }
-
-    fn into_values(self) -> [Value; 3] {
-        [i64::from(self.id).into(), self.purpose.into(), self.bytes.into()]
-    }
 }
 
 impl Keyring {
     /// Whether the ledger is already tied to a master key.
     pub async fn exists(database: &Database) -> Result<bool, StoreError> {
         let sql = Sql::new("SELECT id FROM keyring UNION ALL SELECT position FROM head WHERE position > 0");
-        Ok(!database.fetch(sql).await?.is_empty())
+        database.exists(sql).await
     }
 
     /// One statement, so that of several nodes starting together one supplies all the keys.
@@ -88,13 +83,9 @@ impl Keyring {
         master: &MasterKey,
         key: fn(u32) -> [u8; 32],
     ) -> Result<(), StoreError> {
-        let keys = (1..)
-            .zip(FIRST_KEYS)
-            .map(|(id, purpose)| Wrapped::new(id, purpose, &key(id), master).into_values());
-        database
-            .write(Sql::new("INSERT INTO keyring").values(keys).push("ON CONFLICT DO NOTHING"))
-            .await
-            .map(drop)
+        let keys = (1..).zip(FIRST_KEYS).map(|(id, purpose)| wrap(id, purpose, &key(id), master));
+        let insert = Sql::new("INSERT INTO keyring").values(keys).push("ON CONFLICT DO NOTHING");
+        database.write(insert).await.map(drop)
     }
 
     pub(crate) async fn open(database: &Database, master: &MasterKey) -> Result<Self, StoreError> {
@@ -146,20 +137,15 @@ impl Keyring {
     pub(crate) async fn rewrap(&self, database: &Database) -> Result<(), StoreError> {
         let rows = Wrapped::all(database).await?;
         if let Some(last) = rows.last().filter(|last| last.open_with(self.master.first()).is_none()) {
-            let mut rewrapped =
-                vec![Wrapped::new(last.id + 1, SEALING, &rand::random::<[u8; 32]>(), &self.master)];
+            let master = &self.master;
+            let mut rewrapped = vec![wrap(last.id + 1, SEALING, &rand::random::<[u8; 32]>(), master)];
             for row in &rows {
-                rewrapped.push(Wrapped::new(
-                    row.id,
-                    &row.purpose,
-                    row.open(&self.master)?.expose_secret(),
-                    &self.master,
-                ));
+                rewrapped.push(wrap(row.id, &row.purpose, row.open(master)?.expose_secret(), master));
             }
             let is_unchanged =
                 Sql::new("UPDATE keyring SET id = id WHERE wrapped = ?").bind(last.bytes.clone());
             let replace = Sql::new("INSERT INTO keyring")
-                .values(rewrapped.into_iter().map(Wrapped::into_values))
+                .values(rewrapped)
                 .push("ON CONFLICT (id) DO UPDATE SET wrapped = excluded.wrapped");
             database.write_guarded(is_unchanged, vec![replace]).await?;
         }
@@ -171,7 +157,7 @@ impl Keyring {
         self.sealing.read().newest
     }
 
-    /// The same, unless it is the one that the ledger was made with.
+    /// The id of the key that seals now, if a rotation added it.
     pub(crate) fn added_sealing_key(&self) -> Option<u32> {
         Some(self.sealing_key()).filter(|id| *id as usize > FIRST_KEYS.len())
     }

@@ -1,5 +1,6 @@
 //! Keys, sealing and fingerprints.
 
+pub(crate) mod encoding;
 pub(crate) mod keyring;
 pub(crate) mod master_key;
 pub(crate) mod rekey;

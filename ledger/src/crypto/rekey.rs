@@ -2,7 +2,8 @@
 
 use uuid::Uuid;
 
-use crate::{Continuity, Event, Ledger, Sql, StoreError, crypto::sealed_row::SealedRow};
+use super::sealed_row::SealedRow;
+use crate::{Continuity, Event, Ledger, Sql, StoreError, values};
 
 const PAGE: i64 = 1000;
 const UNDER_OTHER_KEYS: &str = "FROM streams WHERE substr(sealed, 1, 4) <> ?";
@@ -12,16 +13,16 @@ impl Ledger {
     pub async fn begin_rekey(&self) -> Result<(), StoreError> {
         self.keyring().rewrap(self.store()).await?;
         let Some(sealing_key) = self.keyring().added_sealing_key() else { return Ok(()) };
-        let news = |now: &Continuity| {
+        let rekeyed = |now: &Continuity| {
             (now.sealing_key != Some(sealing_key)).then_some(Event::Rekeyed { sealing_key })
         };
-        self.append(self.continuity().await?, news).await.map(drop)
+        self.append(self.continuity().await?, rekeyed).await.map(drop)
     }
 
     /// How many rows an older key still seals.
     pub async fn rows_to_reseal(&self) -> Result<u64, StoreError> {
-        let row = self.store().fetch_optional(self.under_other_keys(Sql::new("SELECT count(*)"))).await?;
-        row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
+        let count = self.store().first::<i64>(self.under_other_keys(Sql::new("SELECT count(*)"))).await?;
+        Ok(count.unwrap_or(0) as u64)
     }
 
     /// Goes once through those rows and seals them under the newest key, telling `progress` of each page.
@@ -30,24 +31,22 @@ impl Ledger {
         let (mut after, mut damaged) = (Uuid::nil(), Vec::new());
         loop {
             let page = self.under_other_keys(Sql::new("SELECT").push(SealedRow::COLUMNS));
-            let rows = self
-                .store()
-                .fetch(page.push("AND id > ? ORDER BY id LIMIT ?").bind(after).bind(PAGE))
-                .await?;
+            let page = page.push("AND id > ? ORDER BY id LIMIT ?").bind(after).bind(PAGE);
+            let rows = self.store().fetch(page).await?;
             let rows = rows.iter().map(SealedRow::new).collect::<Result<Vec<_>, _>>()?;
             // An earlier run may have done it all, and the operator is about to discard the old key.
             let Some(last) = rows.last() else { return self.confirm().await.map(|()| damaged) };
             after = last.id;
 
-            let resealed = rows.iter().filter_map(|row| {
-                let Some(secrets) = row.unseal(self.keyring()) else {
-                    damaged.push(row.id);
-                    return None;
-                };
-                let sealed = row.seal(&secrets, self.keyring());
-                Some([row.id.into(), row.mac.to_vec().into(), sealed.into()])
-            });
-            let resealed: Vec<_> = resealed.collect();
+            let mut resealed = Vec::new();
+            for row in &rows {
+                match row.unseal(self.keyring()) {
+                    Some(secrets) => {
+                        resealed.push(values![row.id, row.mac, row.seal(&secrets, self.keyring())])
+                    }
+                    None => damaged.push(row.id),
+                }
+            }
             if !resealed.is_empty() {
                 let sql = Sql::new("WITH wanted (stream, seen_mac, resealed) AS (").values(resealed).push(
                     ") UPDATE streams SET sealed = resealed FROM wanted WHERE id = stream AND mac = seen_mac",

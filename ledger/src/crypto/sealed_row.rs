@@ -28,7 +28,7 @@ impl<'a> SealedRow<'a> {
             kind: row.get(1).unwrap_or(GARBLED),
             tenant: row.get(2).unwrap_or(GARBLED),
             name: row.get(3).unwrap_or(Some(GARBLED)),
-            version: Version(row.get(4).unwrap_or_default()),
+            version: row.get(4).unwrap_or_default(),
             mac: row.get(5).unwrap_or_default(),
             snapshot: row.get(6).unwrap_or(GARBLED),
             sealed: row.get(7).unwrap_or_default(),

@@ -1,40 +1,25 @@
-use std::{collections::BTreeMap, fmt, str::FromStr, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use base64::{Engine, display::Base64Display, prelude::BASE64_URL_SAFE_NO_PAD};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
+use super::encoding::in_base64;
 use crate::{
-    Account, Extra, Generation, InvalidValue, Keyring, Labels, Tenant, Version, as_text,
-    model::extra::rename_reserved_key,
+    Account, Extra, Generation, Keyring, Labels, Tenant, Version, model::extra::rename_reserved_key,
 };
 
 /// A keyed hash that stands for a token wherever the token itself may not be.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Fingerprint(pub [u8; 16]);
 
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Base64Display::new(&self.0, &BASE64_URL_SAFE_NO_PAD).fmt(f)
-    }
-}
+in_base64!(Fingerprint, BASE64_URL_SAFE_NO_PAD, "expected a fingerprint");
 
 impl fmt::Debug for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
-
-impl FromStr for Fingerprint {
-    type Err = InvalidValue;
-
-    fn from_str(text: &str) -> Result<Self, InvalidValue> {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
-        bytes.map(Self).ok_or(InvalidValue("expected a fingerprint"))
-    }
-}
-
-as_text!(Fingerprint);
 
 /// Secret text. It cannot be printed or serialized, and is wiped when its last clone is dropped.
 #[derive(Clone, Debug, Deserialize)]

@@ -39,8 +39,7 @@ impl Ledger {
 
     /// Oldest first.
     pub async fn delivery_gaps(&self) -> Result<Vec<DeliveryGap>, StoreError> {
-        let events =
-            self.events(|sql| sql.push("stream = ? ORDER BY version").bind(DeliveryGap::STREAM)).await?;
+        let events = self.history(DeliveryGap::STREAM, Version(0), u32::MAX).await?;
         let gaps = events.into_iter().filter_map(|recorded| match recorded.event {
             Event::DeliveriesLost { since, until } => Some(DeliveryGap { since, until }),
             _ => None,

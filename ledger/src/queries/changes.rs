@@ -1,16 +1,15 @@
 //! What a range of events did to connections. Projections read every refresh this way, so little is decoded.
 
 use serde::Deserialize;
-use uuid::Uuid;
 
 use super::{
-    events::unreadable,
+    events::{select, unreadable},
     filter::{Common, Order},
     search::{Mentions, SNAPSHOT},
 };
 use crate::{
     Assessment, Connection, ConnectionId, Event, EventFilter, EventSet, Ledger, Owner, Position,
-    ProviderName, Retagging, Row, Sql, Status, StoreError, Tenant, Timestamp, Version,
+    ProviderName, Retagging, Row, Span, Sql, Status, StoreError, Tenant, Timestamp, Version,
     model::need::read_body,
 };
 
@@ -68,32 +67,21 @@ pub struct Snapshot {
 
 impl Ledger {
     /// Oldest first.
-    pub async fn connection_changes(
-        &self,
-        after: Position,
-        through: Position,
-    ) -> Result<Vec<ConnectionChange>, StoreError> {
-        let filter = EventFilter::between(after, through, EventSet::ConnectionChanges);
-        self.read_filtered(filter, &["stream, tenant, status"], Order::OldestFirst, u32::MAX, change).await
+    pub async fn connection_changes(&self, span: Span) -> Result<Vec<ConnectionChange>, StoreError> {
+        let filter = EventFilter::within(span, EventSet::ConnectionChanges);
+        self.read_filtered(select(&["stream, tenant, status"]), filter, Order::OldestFirst, u32::MAX, change)
+            .await
     }
 
     /// Leaves out those of connections whose row is damaged or missing, and so names no provider.
-    pub async fn refresh_outcomes(
-        &self,
-        after: Position,
-        through: Position,
-    ) -> Result<Vec<RefreshOutcome>, StoreError> {
-        let filter = EventFilter::between(after, through, EventSet::Outcomes);
-        let columns = ["tenant, at_ms, refresh_fingerprint IS NOT NULL", SNAPSHOT];
-        self.read_filtered(filter, &columns, Order::OldestFirst, u32::MAX, outcome).await
+    pub async fn refresh_outcomes(&self, span: Span) -> Result<Vec<RefreshOutcome>, StoreError> {
+        let filter = EventFilter::within(span, EventSet::Outcomes);
+        let query = select(&["tenant, at_ms, refresh_fingerprint IS NOT NULL", SNAPSHOT]);
+        self.read_filtered(query, filter, Order::OldestFirst, u32::MAX, outcome).await
     }
 
-    /// The connections whose newest event is in the range, except those whose row is damaged.
-    pub async fn last_changed_in(
-        &self,
-        after: Position,
-        through: Position,
-    ) -> Result<Vec<Snapshot>, StoreError> {
+    /// The connections whose newest event is in the span, except those whose row is damaged.
+    pub async fn last_changed_in(&self, span: Span) -> Result<Vec<Snapshot>, StoreError> {
         let newest = Sql::new(
             "SELECT stream, tenant, version, position,
                     (SELECT snapshot FROM streams s WHERE s.id = e.stream AND s.version = e.version)
@@ -101,16 +89,10 @@ impl Ledger {
                    WHERE position > ? AND position <= ? AND status IS NOT NULL GROUP BY tenant, stream) e",
         );
         let mut snapshots = Vec::new();
-        for row in self.store().fetch(newest.bind(after).bind(through)).await? {
-            let Ok(Some(state)) = row.json(4) else { continue };
-            let (id, tenant) = (row.get::<Uuid>(0)?.into(), row.parse(1)?);
-            snapshots.push(Snapshot {
-                id,
-                tenant,
-                version: Version(row.get(2)?),
-                position: Position(row.get(3)?),
-                state,
-            });
+        for row in self.store().fetch(newest.bind(span.after).bind(span.through)).await? {
+            let Ok(Ok(state)) = row.get(4).map(serde_json::from_str) else { continue };
+            let (id, tenant, version, position) = row.get(0)?;
+            snapshots.push(Snapshot { id, tenant, version, position, state });
         }
         Ok(snapshots)
     }
@@ -121,14 +103,8 @@ fn change(row: &Row, event: Common) -> Result<Option<ConnectionChange>, StoreErr
         true => serde_json::from_str(event.body).map_err(unreadable(event.position))?,
         false => Attributes::default(),
     };
-    Ok(Some(ConnectionChange {
-        id: row.get::<Uuid>(4)?.into(),
-        tenant: row.parse(5)?,
-        prior: row.parse_optional(2)?,
-        status: row.parse(6)?,
-        is_erased: event.kind == "Erased",
-        attributes,
-    }))
+    let (prior, (id, tenant, status)) = (row.get(2)?, row.get(4)?);
+    Ok(Some(ConnectionChange { id, tenant, prior, status, is_erased: event.kind == "Erased", attributes }))
 }
 
 fn outcome(row: &Row, event: Common) -> Result<Option<RefreshOutcome>, StoreError> {
@@ -143,6 +119,6 @@ fn outcome(row: &Row, event: Common) -> Result<Option<RefreshOutcome>, StoreErro
     let Some(provider) = Mentions::of(row.get(7).unwrap_or_default()).provider else { return Ok(None) };
     let ends_resend = event.prior == Some(Status::Uncertain.as_str())
         && !matches!(decoded(), Some(Event::Succeeded { late: true, .. }));
-    let (tenant, at) = (row.parse(4)?, Timestamp::from_ms(row.get(5)?));
+    let (tenant, at) = row.get(4)?;
     Ok(Some(RefreshOutcome { tenant, provider, at, result, ends_resend }))
 }

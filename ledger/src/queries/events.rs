@@ -5,10 +5,15 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 use crate::{
-    Assessment, ConnectionId, Event, Fingerprint, Generation, Ledger, Need, Owner, Position, ProviderName,
-    Row, Sql, Standing, StoreError, Tenant, Timestamp, Version, model::event::SCHEMA, model::need::read_body,
+    Assessment, ConnectionId, Event, Field, Fingerprint, Ledger, Need, Owner, Position, ProviderName, Row,
+    Sql, Standing, Status, StoreError, Tenant, Timestamp, TokenKind, Version,
+    model::{event::SCHEMA, need::read_body},
+    values,
 };
 
+/// How far back another node's failures are looked for, and how many are taken.
+const RECENT_EVENTS: i64 = 2000;
+const MOST_FAILURES: i64 = 16;
 /// A position is dated by the newest of this many events, so that a few which were held up do not mislead.
 const DATING_SAMPLE: i64 = 256;
 
@@ -43,7 +48,7 @@ pub struct Recorded {
 
 impl Recorded {
     /// What it is read from, after the position, type, prior status and body.
-    pub(crate) const COLUMNS: &'static str = "id, stream, version, at_ms, tenant, generation, status, schema";
+    pub(super) const COLUMNS: &'static str = "id, stream, version, at_ms, tenant, schema, generation, status";
 
     pub fn cursor(&self) -> Cursor {
         Cursor { position: self.position, event_id: self.id }
@@ -60,30 +65,22 @@ impl Recorded {
     pub fn new_need(&self) -> Option<Need> {
         self.assessment.filter(|assessment| assessment.changed).map(|assessment| assessment.need)
     }
+}
 
-    pub(crate) fn from_row(row: &Row) -> Result<Self, StoreError> {
-        let position = Position(row.get(0)?);
-        if row.get::<i64>(11)? > SCHEMA {
+impl Field<'_> for Recorded {
+    fn read(row: &Row, column: usize) -> Result<Self, StoreError> {
+        let position = row.get(column)?;
+        if row.get::<i64>(column + 9)? > SCHEMA {
             return Err(StoreError::Setup(format!("event {position} was written by a newer token-ledger")));
         }
-        let standing = match row.get::<Option<i64>>(9)?.map(Generation) {
-            Some(generation) => {
-                Some(Standing { generation, status: row.parse(10)?, prior: row.parse_optional(2)? })
-            }
+        let (prior, body) = row.get(column + 2)?;
+        let (id, stream, version, at, tenant) = row.get(column + 4)?;
+        let standing = match row.get(column + 10)? {
+            Some(generation) => Some(Standing { generation, status: row.get(column + 11)?, prior }),
             None => None,
         };
-        let (event, assessment) = read_body(row.get(3)?).map_err(unreadable(position))?;
-        Ok(Self {
-            position,
-            id: row.get(4)?,
-            stream: row.get(5)?,
-            version: Version(row.get(6)?),
-            at: Timestamp::from_ms(row.get(7)?),
-            tenant: row.parse(8)?,
-            standing,
-            event,
-            assessment,
-        })
+        let (event, assessment) = read_body(body).map_err(unreadable(position))?;
+        Ok(Self { position, id, stream, version, at, tenant, standing, event, assessment })
     }
 }
 
@@ -91,24 +88,22 @@ pub(super) fn unreadable(position: Position) -> impl FnOnce(serde_json::Error) -
     move |error| StoreError::Damaged(format!("event {position} cannot be read: {error}"))
 }
 
-/// A query for events, up to its `FROM`. These columns come first whatever else is read.
-pub(crate) fn select(columns: &[&'static str]) -> Sql {
+/// A query for events, ready for an `AND`. These columns come first whatever else is read.
+pub(super) fn select(columns: &[&'static str]) -> Sql {
     let common = Sql::new("SELECT position, type, prior_status, body");
-    columns.iter().fold(common, |sql, column| sql.push(",").push(column))
+    columns.iter().fold(common, |sql, column| sql.push(",").push(column)).push("FROM events e WHERE true")
+}
+
+/// A query for the whole of each event that meets the condition.
+pub(crate) fn recorded(condition: &'static str) -> Sql {
+    select(&[Recorded::COLUMNS]).push("AND").push(condition)
 }
 
 impl Ledger {
-    /// The events that `narrow` picks by adding to a `WHERE` on `events`.
-    pub(crate) async fn events(&self, narrow: impl FnOnce(Sql) -> Sql) -> Result<Vec<Recorded>, StoreError> {
-        let rows = self.store().fetch(narrow(select(&[Recorded::COLUMNS]).push("FROM events WHERE"))).await?;
-        rows.iter().map(Recorded::from_row).collect()
-    }
-
     /// Whether that very event is at that position.
     pub async fn holds(&self, Cursor { position, event_id }: Cursor) -> Result<bool, StoreError> {
-        let sql =
-            Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?").bind(position).bind(event_id);
-        Ok(self.store().fetch_optional(sql).await?.is_some())
+        let sql = Sql::new("SELECT 1 FROM events WHERE position = ? AND id = ?");
+        self.store().exists(sql.bind(position).bind(event_id)).await
     }
 
     /// One stream's events, oldest first.
@@ -118,8 +113,8 @@ impl Ledger {
         after: Version,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        let page = "stream = ? AND version > ? ORDER BY version LIMIT ?";
-        self.events(|sql| sql.push(page).bind(stream).bind(after).bind(i64::from(limit))).await
+        let page = recorded("stream = ? AND version > ? ORDER BY version LIMIT ?");
+        self.store().all(page.bind(stream).bind(after).bind(limit)).await
     }
 
     /// The events at these versions of these streams, in no order.
@@ -128,12 +123,30 @@ impl Ledger {
             return Ok(Vec::new());
         }
         // The cross join makes SQLite start from the list.
-        let narrow = |sql: Sql| {
-            sql.push("position IN (SELECT e.position FROM (")
-                .values(places.into_iter().map(|(stream, version)| [stream.into(), version.into()]))
-                .push(") v CROSS JOIN events e WHERE e.stream = v.column1 AND e.version = v.column2)")
-        };
-        self.events(narrow).await
+        let sql = recorded("position IN (SELECT w.position FROM (")
+            .values(places.into_iter().map(|(stream, version)| values![stream, version]))
+            .push(") v CROSS JOIN events w WHERE w.stream = v.column1 AND w.version = v.column2)");
+        self.store().all(sql).await
+    }
+
+    /// The newest few events of one type that ended a refresh after `from`. They may include this node's own, and
+    /// a ledger that has only one node gives none.
+    pub async fn failures_on_other_nodes(
+        &self,
+        kind: &'static str,
+        from: Timestamp,
+    ) -> Result<Vec<Recorded>, StoreError> {
+        if !self.store().is_shared() {
+            return Ok(Vec::new());
+        }
+        let after = self.head().borrow().0 - RECENT_EVENTS;
+        let sql = recorded("position > ? AND at_ms > ? AND type = ? AND prior_status = ?").bind_all(values![
+            after,
+            from,
+            kind,
+            Status::Refreshing.as_str()
+        ]);
+        self.store().all(sql.push("ORDER BY position DESC LIMIT ?").bind(MOST_FAILURES)).await
     }
 
     /// A connection's provider and owner as they were at a version.
@@ -142,10 +155,9 @@ impl Ledger {
         stream: Uuid,
         version: Version,
     ) -> Result<Option<(ProviderName, Option<Owner>)>, StoreError> {
-        let latest =
-            "stream = ? AND version <= ? AND type IN ('Connected', 'Amended') ORDER BY version DESC LIMIT 1";
-        let found = self.events(|sql| sql.push(latest).bind(stream).bind(version)).await?.pop();
-        Ok(found.and_then(|found| match found.event {
+        let sql = recorded("stream = ? AND version <= ? AND type IN ('Connected', 'Amended')");
+        let latest = sql.bind(stream).bind(version).push("ORDER BY version DESC LIMIT 1");
+        Ok(self.store().first(latest).await?.and_then(|found: Recorded| match found.event {
             Event::Connected { provider, owner, .. } | Event::Amended { provider, owner, .. } => {
                 Some((provider, owner))
             }
@@ -158,14 +170,13 @@ impl Ledger {
         // The second condition lets the planner use the index of the few streams that are no connections.
         let of_keys =
             "stream IN (SELECT id FROM streams WHERE kind = 'key' AND kind <> 'connection' AND tenant = ?)";
-        self.events(|sql| sql.push(of_keys).bind(tenant.as_str()).push("ORDER BY stream, version")).await
+        self.store().all(recorded(of_keys).bind(tenant).push("ORDER BY stream, version")).await
     }
 
     /// Roughly when the ledger reached a position. Times are only nearly in the order of positions.
     pub async fn time_at(&self, position: Position) -> Result<Timestamp, StoreError> {
         let sql = Sql::new("SELECT coalesce(max(at_ms), 0) FROM events WHERE position > ? AND position <= ?");
-        let newest = self.store().fetch_optional(sql.bind(position.0 - DATING_SAMPLE).bind(position)).await?;
-        newest.map_or(Ok(0), |row| row.get(0)).map(Timestamp::from_ms)
+        Ok(self.store().first(sql.bind(position.0 - DATING_SAMPLE).bind(position)).await?.unwrap_or_default())
     }
 
     /// The last position up to `head` that [`Self::time_at`] dates before `time`, found by bisection.
@@ -194,22 +205,32 @@ impl Ledger {
             "SELECT stream FROM events WHERE (access_fingerprint = ? OR refresh_fingerprint = ?) AND tenant = ?
              GROUP BY stream ORDER BY max(position) DESC LIMIT ?",
         );
-        let sql = sql.bind(token.0).bind(token.0).bind(tenant.as_str()).bind(i64::from(limit));
-        self.store().fetch(sql).await?.iter().map(|row| Ok(row.get::<Uuid>(0)?.into())).collect()
+        self.store().all(sql.bind_all(values![token, token, tenant, limit])).await
     }
 
     /// The connections, in any tenant, that have ever belonged to this account.
     pub async fn ever_of_account(&self, account: Fingerprint) -> Result<Vec<ConnectionId>, StoreError> {
         let sql = Sql::new("SELECT DISTINCT stream FROM events WHERE access_fingerprint = ?");
-        let rows = self.store().fetch(sql.bind(account.0)).await?;
-        rows.iter().map(|row| Ok(row.get::<Uuid>(0)?.into())).collect()
+        self.store().all(sql.bind(account)).await
     }
 
     /// The connection of each event that brought this refresh token, oldest first.
     pub async fn sightings(&self, token: Fingerprint) -> Result<Vec<(ConnectionId, Version)>, StoreError> {
-        let sql =
-            Sql::new("SELECT stream, version FROM events WHERE refresh_fingerprint = ? ORDER BY position");
-        let rows = self.store().fetch(sql.bind(token.0)).await?;
-        rows.iter().map(|row| Ok((row.get::<Uuid>(0)?.into(), Version(row.get(1)?)))).collect()
+        let sql = Sql::new("SELECT stream, version FROM events WHERE refresh_fingerprint = ?");
+        self.store().all(sql.bind(token).push("ORDER BY position")).await
+    }
+
+    /// The connection of each event that brought one of these tokens, oldest first.
+    pub async fn all_sightings(
+        &self,
+        kind: TokenKind,
+        tokens: &[Fingerprint],
+    ) -> Result<Vec<(Fingerprint, ConnectionId)>, StoreError> {
+        let column = match kind {
+            TokenKind::Access => "access_fingerprint",
+            TokenKind::Refresh => "refresh_fingerprint",
+        };
+        let sql = Sql::new("SELECT").push(column).push(", stream FROM events WHERE true");
+        self.store().all(sql.and_in(column, tokens.iter().copied()).push("ORDER BY position")).await
     }
 }

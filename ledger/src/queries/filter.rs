@@ -6,13 +6,20 @@ use uuid::Uuid;
 
 use super::events::select;
 use crate::{
-    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp,
+    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp, Witness,
     model::need::carries_assessment,
 };
 
 /// Where rows are dropped after they are read, each page is this many times as long as the last.
 const PAGE_GROWTH: u32 = 16;
 const LONGEST_PAGE: u32 = 5000;
+
+/// The positions after one, up to and including another.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub after: Position,
+    pub through: Position,
+}
 
 /// Which events to read. By default, all.
 #[derive(Clone, Copy, Default)]
@@ -66,11 +73,7 @@ pub(super) struct Common<'r> {
     pub body: &'r str,
 }
 
-impl<'r> Common<'r> {
-    pub fn of(row: &'r Row) -> Result<Self, StoreError> {
-        Ok(Self { position: Position(row.get(0)?), kind: row.get(1)?, prior: row.get(2)?, body: row.get(3)? })
-    }
-
+impl Common<'_> {
     /// Whether the body names a connection's provider, owner, tags or need.
     pub fn describes_connection(&self) -> bool {
         matches!(self.kind, "Connected" | "Amended" | "Identified") || carries_assessment(self.body)
@@ -112,14 +115,14 @@ impl EventSet {
 }
 
 impl EventFilter<'_> {
-    pub fn between(after: Position, through: Position, set: EventSet) -> Self {
+    pub fn within(Span { after, through }: Span, set: EventSet) -> Self {
         Self { after, through: Some(through), set, ..Self::default() }
     }
 
-    fn select(&self, columns: &[&'static str], order: Order, limit: u32) -> Sql {
-        let mut sql = select(columns).push("FROM events e WHERE position > ?").bind(self.after);
+    fn page(&self, query: Sql, order: Order, limit: u32) -> Sql {
+        let mut sql = query.push("AND position > ?").bind(self.after);
         if let Some(tenant) = self.tenant {
-            sql = sql.push("AND (tenant = ? OR stream = ?)").bind(tenant.as_str()).bind(DeliveryGap::STREAM);
+            sql = sql.push("AND (tenant = ? OR stream = ?)").bind(tenant).bind(DeliveryGap::STREAM);
         }
         sql.and("position <= ?", self.through)
             .push(self.set.condition())
@@ -131,7 +134,7 @@ impl EventFilter<'_> {
                 Order::OldestFirst => "ORDER BY position LIMIT ?",
                 Order::NewestFirst => "ORDER BY position DESC LIMIT ?",
             })
-            .bind(i64::from(limit))
+            .bind(limit)
     }
 }
 
@@ -142,38 +145,36 @@ impl Ledger {
         filter: EventFilter<'_>,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        let read = |row: &Row, _: Common| Recorded::from_row(row).map(Some);
-        self.read_filtered(filter, &[Recorded::COLUMNS], Order::OldestFirst, limit, read).await
+        let read = |row: &Row, _: Common| row.get(0).map(Some);
+        self.read_filtered(select(&[Recorded::COLUMNS]), filter, Order::OldestFirst, limit, read).await
     }
 
-    /// The place and time of the newest event that passes the filter. Its body need not be readable.
-    pub async fn newest_event(
-        &self,
-        filter: EventFilter<'_>,
-    ) -> Result<Option<(Cursor, Timestamp)>, StoreError> {
+    /// The newest event that passes the filter. Its body need not be readable.
+    pub async fn newest_event(&self, filter: EventFilter<'_>) -> Result<Option<Witness>, StoreError> {
         let read = |row: &Row, Common { position, .. }: Common| {
-            Ok(Some((Cursor { position, event_id: row.get(4)? }, Timestamp::from_ms(row.get(5)?))))
+            Ok(Some(Witness { cursor: Cursor { position, event_id: row.get(4)? }, at: row.get(5)? }))
         };
-        Ok(self.read_filtered(filter, &["id, at_ms"], Order::NewestFirst, 1, read).await?.pop())
+        Ok(self.read_filtered(select(&["id, at_ms"]), filter, Order::NewestFirst, 1, read).await?.pop())
     }
 
     /// Reads pages of rows until `read` has kept `limit` of them, or there are no more.
     pub(super) async fn read_filtered<T>(
         &self,
+        query: Sql,
         mut filter: EventFilter<'_>,
-        columns: &[&'static str],
         order: Order,
         limit: u32,
         read: impl Fn(&Row, Common) -> Result<Option<T>, StoreError>,
     ) -> Result<Vec<T>, StoreError> {
         let (mut kept, mut page_length) = (Vec::new(), limit);
         while kept.len() < limit as usize {
-            let page = self.store().fetch(filter.select(columns, order, page_length)).await?;
+            let page = self.store().fetch(filter.page(query.clone(), order, page_length)).await?;
             for row in &page {
-                let common = Common::of(row)?;
+                let (position, kind, prior, body) = row.get(0)?;
+                let common = Common { position, kind, prior, body };
                 match order {
-                    Order::OldestFirst => filter.after = common.position,
-                    Order::NewestFirst => filter.through = Some(Position(common.position.0 - 1)),
+                    Order::OldestFirst => filter.after = position,
+                    Order::NewestFirst => filter.through = Some(Position(position.0 - 1)),
                 }
                 if kept.len() < limit as usize && filter.set.contains(&common) {
                     kept.extend(read(row, common)?);

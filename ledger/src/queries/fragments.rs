@@ -1,6 +1,6 @@
 //! Pieces for another crate's statement on its own tables, where that must see the ledger in the same snapshot.
 
-use crate::{Cursor, Sql};
+use crate::{Cursor, Sql, values};
 
 impl Sql {
     /// Adds the ledger's newest position, as an expression.
@@ -16,8 +16,6 @@ impl Sql {
     /// Adds the condition that the ledger still holds that very event. The default cursor always passes.
     pub fn and_ledger_holds(self, Cursor { position, event_id }: Cursor) -> Self {
         self.push("AND (? = 0 OR EXISTS (SELECT 1 FROM events e WHERE e.position = ? AND e.id = ?))")
-            .bind(position)
-            .bind(position)
-            .bind(event_id)
+            .bind_all(values![position, position, event_id])
     }
 }

@@ -38,22 +38,17 @@ impl Ledger {
                 // An expression keeps the planner off the index of names.
                 Picks::Few => (picked(sql.push("AND id IN (")).push(")"), "(name || '')"),
                 Picks::Many => {
-                    let sql = sql.push("AND tenant = ? AND EXISTS (").bind(tenant.as_str());
-                    (picked(sql).push("AND id = streams.id)"), "name")
+                    let exists = sql.push("AND tenant = ? AND EXISTS (").bind(tenant);
+                    (picked(exists).push("AND id = streams.id)"), "name")
                 }
             };
-            let sql = match after.filter(|after| after.as_str() >= prefix) {
-                Some(after) => sql.push("AND").push(name).push("> ?").bind(after.as_str()),
-                None => sql.push("AND").push(name).push(">= ?").bind(prefix),
+            let (from, first) = match after.map(Name::as_str) {
+                Some(after) if after >= prefix => ("> ?", after),
+                _ => (">= ?", prefix),
             };
-            let end = format!("{prefix}{}", char::MAX);
-            sql.push("AND")
-                .push(name)
-                .push("< ? ORDER BY")
-                .push(name)
-                .push("LIMIT ?")
-                .bind(end)
-                .bind(i64::from(limit))
+            let sql = sql.push("AND").push(name).push(from).bind(first);
+            let sql = sql.push("AND").push(name).push("< ?").bind(format!("{prefix}{}", char::MAX));
+            sql.push("ORDER BY").push(name).push("LIMIT ?").bind(limit)
         };
         self.scan(narrow).await
     }

@@ -3,8 +3,14 @@
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::filter::{Common, Order};
-use crate::{Actor, DeliveryGap, EventFilter, Ledger, ProviderName, Recorded, Row, StoreError};
+use super::{
+    events::select,
+    filter::{Common, Order},
+};
+use crate::{
+    Actor, DeliveryGap, EventFilter, Ledger, ProviderName, Recorded, Row, StoreError,
+    crypto::secrets::to_json,
+};
 
 /// The snapshot of an event's stream, as a column of a filtered row.
 pub(super) const SNAPSHOT: &str = "(SELECT snapshot FROM streams s WHERE s.id = e.stream)";
@@ -22,11 +28,6 @@ impl Mentions {
     pub fn of(json: &str) -> Self {
         serde_json::from_str(json).unwrap_or_default()
     }
-
-    /// Skips the parsing, which is most of a search's cost, where the text cannot name what is wanted.
-    fn if_containing(json: &str, wanted: &str) -> Self {
-        if json.contains(wanted) { Self::of(json) } else { Self::default() }
-    }
 }
 
 impl Ledger {
@@ -41,23 +42,30 @@ impl Ledger {
         provider: Option<&ProviderName>,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        let actor_text = actor.map(|actor| actor.to_string()).unwrap_or_default();
+        // The database passes over rows whose text lacks the name altogether, so that they are not copied and
+        // parsed. `replace` is the test for a substring that both databases have.
+        let mut query = select(&[Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }]);
+        if let Some(actor) = actor {
+            let own_stream = if let Actor::Key(id) = actor { Some(Uuid::from(id)) } else { None };
+            query = query.push("AND (stream IN (?, ?) OR").bind(own_stream).bind(DeliveryGap::STREAM);
+            query = query.push("replace(body, ?, '') <> body)").bind(to_json(&actor));
+        }
+        if let Some(name) = provider.map(to_json) {
+            let in_snapshot =
+                "(SELECT replace(snapshot, ?, '') <> snapshot FROM streams s WHERE s.id = e.stream))";
+            query =
+                query.push("AND (replace(body, ?, '') <> body OR").bind(&*name).push(in_snapshot).bind(name);
+        }
         let read = |row: &Row, Common { body, .. }: Common| {
-            let (stream, snapshot) = (row.get(5)?, row.get(12).unwrap_or_default());
-            let is_wanted = actor.is_none_or(|actor| involves(actor, &actor_text, stream, body))
-                && provider.is_none_or(|provider| names(body, provider) || names(snapshot, provider));
-            is_wanted.then(|| Recorded::from_row(row)).transpose()
+            let (stream, snapshot): (Uuid, _) = (row.get(5)?, row.get(12).unwrap_or_default());
+            let Mentions { by, to, provider: named } = Mentions::of(body);
+            let actors = [by, to, Some(Actor::Key(stream.into()))];
+            let has_actor = actor.is_none() || stream == DeliveryGap::STREAM || actors.contains(&actor);
+            let has_provider = provider.is_none()
+                || named.as_ref() == provider
+                || Mentions::of(snapshot).provider.as_ref() == provider;
+            (has_actor && has_provider).then(|| row.get(0)).transpose()
         };
-        let columns = [Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }];
-        self.read_filtered(filter, &columns, Order::OldestFirst, limit, read).await
+        self.read_filtered(query, filter, Order::OldestFirst, limit, read).await
     }
-}
-
-fn names(json: &str, provider: &ProviderName) -> bool {
-    Mentions::if_containing(json, provider.as_str()).provider.as_ref() == Some(provider)
-}
-
-fn involves(actor: Actor, actor_text: &str, stream: Uuid, body: &str) -> bool {
-    let Mentions { by, to, .. } = Mentions::if_containing(body, actor_text);
-    stream == DeliveryGap::STREAM || [by, to, Some(Actor::Key(stream.into()))].contains(&Some(actor))
 }

@@ -9,11 +9,11 @@ use uuid::Uuid;
 
 use crate::{
     Aggregate, ConnectionId, Draft, Ledger, Name, Record, Sql, StoreError, Tenant, Timestamp, Version, audit,
-    crypto::keyring::Mac, crypto::sealed_row::SealedRow, engine::any_kind,
+    crypto::keyring::Mac, crypto::sealed_row::SealedRow, engine::any_kind, values,
 };
 
 /// What a stand-in remembers of the row that it stands for.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Damage {
     /// A write to the row must find these, or it has changed since.
     row_version: Version,
@@ -37,10 +37,8 @@ impl Ledger {
             return Ok(record);
         }
         report(id);
-        let tail = Some((record.version, record.mac));
-        record.damage = Some(
-            Damage { row_version: Version(0), row_sealed: Vec::new(), is_misplaced: false, tail }.into(),
-        );
+        record.damage =
+            Some(Box::new(Damage { tail: Some((record.version, record.mac)), ..Damage::default() }));
         Ok(Some(Arc::new(record)))
     }
 
@@ -58,7 +56,7 @@ impl Ledger {
         tenant: &Tenant,
         name: &Name,
     ) -> Result<Option<Arc<Record<A>>>, StoreError> {
-        let sql = any_kind().push("AND tenant = ? AND name = ?").bind(tenant.as_str()).bind(name.as_str());
+        let sql = any_kind().push("AND tenant = ? AND name = ?").bind(tenant).bind(name);
         Ok(self.inspect_one(sql).await?.flatten())
     }
 
@@ -75,9 +73,9 @@ impl Ledger {
             "SELECT 1 FROM streams s WHERE s.id = ? AND s.version = ?
              AND EXISTS (SELECT 1 FROM events e WHERE e.stream = s.id AND e.version > s.version)",
         );
-        let record = match self.store().fetch_optional(is_behind.bind(row.id).bind(row.version)).await? {
-            Some(_) => Box::pin(self.stand_in(&row)).await?,
-            None => self.open_or_stand_in(&row).await?,
+        let record = match self.store().exists(is_behind.bind(row.id).bind(row.version)).await? {
+            true => Box::pin(self.stand_in(&row)).await?,
+            false => self.open_or_stand_in(&row).await?,
         };
         Ok(Some(record.map(Arc::new)))
     }
@@ -105,9 +103,8 @@ impl Ledger {
             folded.unwrap_or_else(|| Record::new(id, row.tenant.parse().unwrap_or_default(), None));
         let is_misplaced = record.tenant.as_str() != row.tenant;
         record.name = row.name.and_then(|name| name.parse().ok());
-        record.damage = Some(
-            Damage { row_version: row.version, row_sealed: row.sealed.to_vec(), is_misplaced, tail }.into(),
-        );
+        let (row_version, row_sealed) = (row.version, row.sealed.to_vec());
+        record.damage = Some(Box::new(Damage { row_version, row_sealed, is_misplaced, tail }));
         Ok(Some(record))
     }
 
@@ -128,12 +125,9 @@ impl Ledger {
         let unchanged =
             |sql: Sql| sql.push("WHERE id = ? AND sealed = ?").bind(id).bind(&damage.row_sealed[..]);
         let delete = unchanged(Sql::new("DELETE FROM streams"))
-            .push("AND NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.id) RETURNING 1");
+            .push("AND NOT EXISTS (SELECT 1 FROM events WHERE stream = streams.id)");
         let blank = unchanged(Sql::new("UPDATE streams SET name = NULL, sealed = ?").bind(Vec::new()));
-        Ok(Some(
-            !self.store().write(delete).await?.is_empty()
-                || !self.store().write(blank.push("RETURNING 1")).await?.is_empty(),
-        ))
+        Ok(Some(self.store().changes_a_row(delete).await? || self.store().changes_a_row(blank).await?))
     }
 
     /// An append checks the row's version and MAC, and leaves its kind and tenant alone. So before a stand-in's
@@ -171,27 +165,16 @@ impl Ledger {
             || StoreError::Damaged(format!("the row and the events of {} fail their checks", record.id));
         let (version, mac) = damage.tail.ok_or_else(unsound)?;
         let id: Uuid = record.id.into();
-        let tenant = record.tenant.as_str();
-        let row = [
-            id.into(),
-            version.into(),
-            A::KIND.into(),
-            tenant.into(),
-            mac.into(),
-            snapshot.into(),
-            sealed.into(),
-        ];
         let keeps_name = record.name.is_some() && record.state.needs_its_row() && !damage.is_misplaced;
         let sql = Sql::new("INSERT INTO streams (id, version, kind, tenant, mac, snapshot, sealed)")
-            .values([row])
+            .values([values![id, version, A::KIND, &record.tenant, mac, snapshot, sealed]])
             .push(
                 "ON CONFLICT (id) DO UPDATE SET version = excluded.version, kind = excluded.kind,
                      tenant = excluded.tenant, mac = excluded.mac, snapshot = excluded.snapshot, sealed = excluded.sealed",
             )
             .push(if keeps_name { "" } else { ", name = NULL" })
-            .push("WHERE streams.version = ? AND streams.sealed = ? RETURNING 1");
-        let written = self.store().write(sql.bind(damage.row_version).bind(&damage.row_sealed[..])).await?;
-        Ok(!written.is_empty())
+            .push("WHERE streams.version = ? AND streams.sealed = ?");
+        self.store().changes_a_row(sql.bind(damage.row_version).bind(&damage.row_sealed[..])).await
     }
 
     /// Keeps the sweep from a connection whose row does not open.

@@ -33,7 +33,7 @@ impl Ledger {
         Ok(record.state.halt.is_some() || record.state.is_copying)
     }
 
-    /// Hears what this directory and the database's own backup mark have to say. A server then keeps its own
+    /// Checks the witness in this directory, and the database's own backup mark. A server then keeps its own
     /// witness there.
     pub async fn consult_data_dir(&self, dir: &Path, keep_witness: bool) -> Result<(), StoreError> {
         // Named for the ledger, so that trying another database from this directory destroys no evidence.
@@ -50,7 +50,7 @@ impl Ledger {
         }
 
         let is_backup = Sql::new("SELECT 1 FROM head WHERE is_backup = 1");
-        if !self.store().is_postgres() && self.store().fetch_optional(is_backup).await?.is_some() {
+        if !self.store().is_postgres() && self.store().exists(is_backup).await? {
             if !self.is_halted().await? {
                 self.record_rewind(WitnessKind::Backup, Position(0), None).await?;
             }
@@ -98,7 +98,7 @@ impl Ledger {
         Ok(())
     }
 
-    /// The padding comes first, so that the news of the rewind has a position which no reader has passed.
+    /// The padding comes first, so that the event for the rewind has a position which no reader has passed.
     async fn record_rewind(
         &self,
         witness: WitnessKind,
@@ -109,7 +109,7 @@ impl Ledger {
         loop {
             self.catch_up().await?;
             let record = self.continuity().await?;
-            let is_news = seen_at
+            let is_new = seen_at
                 .zip(record.state.rewound_at)
                 .is_none_or(|(seen_at, recorded_at)| recorded_at < seen_at);
             let missing = lost.0 - self.shared().cache.lock().seen().position.0;
@@ -117,15 +117,16 @@ impl Ledger {
             // Another node, which had seen less, may have told it where this one's readers had already been.
             let is_to_repeat = has_padded && record.state.halt.is_some();
             if missing > 0 {
-                let padding = (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_news });
+                let padding = (0..missing.min(PADDING_PER_COMMIT)).map(|_| Event::Padding { halts: is_new });
                 has_padded |= self.commit(draft.with(padding)).await?.is_ok();
-            } else if !is_news && !is_to_repeat {
+                continue;
+            }
+            if !is_new && !is_to_repeat {
                 return Ok(());
-            } else if self
-                .commit(draft.with([Event::RewindDetected { witness, lost, again: !is_news }]))
-                .await?
-                .is_ok()
-            {
+            }
+            let detected = Event::RewindDetected { witness, lost, again: !is_new };
+            let committed = self.commit(draft.with([detected])).await?;
+            if committed.is_ok() {
                 tracing::error!(%witness, %lost, "{}", StoreError::Rewound);
                 return Ok(());
             }

@@ -16,6 +16,7 @@ use std::{
     cmp::Ordering,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 pub(crate) use self::{
@@ -25,7 +26,7 @@ pub(crate) use self::{
 };
 pub use self::{
     postgres::PostgresStatus,
-    row::Row,
+    row::{Field, Row},
     sql::{Sql, Value},
 };
 use self::{
@@ -92,12 +93,10 @@ impl Database {
         } else {
             "SELECT 1 FROM sqlite_schema WHERE name = '_sqlx_migrations'"
         });
-        if self.fetch(has_table).await?.is_empty() {
+        if !self.exists(has_table).await? {
             return Ok(Schema::Absent);
         }
-        let applied =
-            self.fetch_optional(Sql::new("SELECT coalesce(max(version), 0) FROM _sqlx_migrations")).await?;
-        let applied: Option<i64> = applied.map(|row| row.get(0)).transpose()?;
+        let applied = self.first(Sql::new("SELECT coalesce(max(version), 0) FROM _sqlx_migrations")).await?;
         Ok(match applied.cmp(&migrations::STEPS.last().map(|step| step.version)) {
             Ordering::Less => Schema::Older,
             Ordering::Equal => Schema::Current,
@@ -119,7 +118,7 @@ impl Database {
         match (self.schema().await?, &self.0) {
             (Schema::Current, _) => Ok(()),
             (Schema::Newer, _) => Err(too_new()),
-            (_, Backend::Postgres(postgres)) => postgres.migrate().await,
+            (_, Backend::Postgres(postgres)) => postgres::migrate(&postgres.pool).await,
             (_, Backend::Sqlite(sqlite)) => sqlite.migrate().await,
             #[cfg(feature = "simulation")]
             (_, Backend::Memory(_)) => Ok(()),
@@ -147,7 +146,7 @@ impl Database {
     /// Gives `None` on SQLite.
     pub async fn postgres_status(&self) -> Result<Option<PostgresStatus>, StoreError> {
         let Backend::Postgres(postgres) = &self.0 else { return Ok(None) };
-        postgres.status().await.map(Some)
+        PostgresStatus::read(&postgres.pool).await.map(Some)
     }
 
     /// Whether another process may be serving this ledger.
@@ -166,7 +165,8 @@ impl Database {
 
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.0 {
-            Backend::Postgres(postgres) => postgres.read(sql).await,
+            _ if sql.matches_nothing => Ok(Vec::new()),
+            Backend::Postgres(postgres) => postgres.pool.read(sql).await,
             #[cfg(feature = "simulation")]
             Backend::Memory(memory) => memory.fetch(sql).await,
             Backend::Sqlite(sqlite) => sqlite.read(sql).await,
@@ -175,6 +175,19 @@ impl Database {
 
     pub async fn fetch_optional(&self, sql: Sql) -> Result<Option<Row>, StoreError> {
         Ok(self.fetch(sql).await?.into_iter().next())
+    }
+
+    /// Reads each row as a `T`.
+    pub async fn all<T: for<'r> Field<'r>>(&self, sql: Sql) -> Result<Vec<T>, StoreError> {
+        self.fetch(sql).await?.iter().map(|row| row.get(0)).collect()
+    }
+
+    pub async fn first<T: for<'r> Field<'r>>(&self, sql: Sql) -> Result<Option<T>, StoreError> {
+        self.fetch_optional(sql).await?.map(|row| row.get(0)).transpose()
+    }
+
+    pub async fn exists(&self, sql: Sql) -> Result<bool, StoreError> {
+        Ok(!self.fetch(sql).await?.is_empty())
     }
 
     /// Runs one statement that changes something, and returns its `RETURNING` rows.
@@ -187,10 +200,15 @@ impl Database {
         }
     }
 
+    /// Runs one statement, and returns whether it changed any row.
+    pub async fn changes_a_row(&self, sql: Sql) -> Result<bool, StoreError> {
+        Ok(!self.write(sql.push("RETURNING 1")).await?.is_empty())
+    }
+
     /// Runs `guard` and, if that changed a row, the statements, in one transaction. Returns whether it did.
     pub async fn write_guarded(&self, guard: Sql, statements: Vec<Sql>) -> Result<bool, StoreError> {
         if statements.is_empty() {
-            return Ok(!self.write(guard.push("RETURNING 1")).await?.is_empty());
+            return self.changes_a_row(guard).await;
         }
         match &self.0 {
             Backend::Postgres(postgres) => postgres.write_guarded(guard, statements).await,
@@ -217,7 +235,7 @@ impl Database {
     /// For a quiet moment. SQLite's write-ahead log takes room, and keeps rows as they were before an erasure.
     pub(crate) async fn empty_log(&self) -> Result<(), StoreError> {
         match &self.0 {
-            Backend::Sqlite(sqlite) => sqlite.empty_log().await,
+            Backend::Sqlite(sqlite) => sqlite.truncate_log(Duration::ZERO).await,
             _ => Ok(()),
         }
     }
@@ -248,7 +266,7 @@ impl DedicatedConnection {
     /// was committed before it is replicated.
     pub async fn append(&mut self, batch: Vec<Arc<Append>>) -> Result<Appended, StoreError> {
         match &self.database.0 {
-            Backend::Postgres(postgres) => self.session.append(postgres, batch).await,
+            Backend::Postgres(postgres) => self.session.append(&postgres.pool, batch).await,
             Backend::Sqlite(sqlite) => sqlite.append(batch).await,
             #[cfg(feature = "simulation")]
             Backend::Memory(memory) => memory.append(batch).await,
@@ -257,7 +275,7 @@ impl DedicatedConnection {
 
     pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>, StoreError> {
         match &self.database.0 {
-            Backend::Postgres(postgres) => self.session.read(postgres, sql).await,
+            Backend::Postgres(postgres) => self.session.read(&postgres.pool, sql).await,
             _ => self.database.fetch(sql).await,
         }
     }

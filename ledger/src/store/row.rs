@@ -3,12 +3,14 @@
 use std::str::FromStr;
 
 use rusqlite::types::ValueRef;
-use serde::de::DeserializeOwned;
-use sqlx::{Column, Decode, Postgres, Row as _, Type, postgres::PgRow};
+use sqlx::{Column, Decode, Postgres, Row as _, Type, ValueRef as _, postgres::PgRow};
 use uuid::Uuid;
 
 use super::cells::Cells;
-use crate::StoreError;
+use crate::{
+    ConnectionId, Fingerprint, Generation, Name, Owner, Position, ProviderName, Status, StoreError, Tenant,
+    Timestamp, Version,
+};
 
 pub enum Row {
     Postgres(PgRow),
@@ -17,36 +19,56 @@ pub enum Row {
     Sqlite(Cells),
 }
 
-/// What a column can be read as.
-pub trait Field<'r>: Decode<'r, Postgres> + Type<Postgres> {
-    fn from_value(value: ValueRef<'r>) -> Option<Self>;
+/// What a column can be read as. A tuple or a struct takes several columns in a row.
+pub trait Field<'r>: Sized {
+    fn read(row: &'r Row, column: usize) -> Result<Self, StoreError>;
 }
 
 macro_rules! fields {
-    ($($field:ty: $value:ident => $read:expr,)+) => {$(
+    (|$row:ident, $column:ident| $($($field:ty),+ => $read:expr;)+) => {$($(
         impl<'r> Field<'r> for $field {
-            fn from_value($value: ValueRef<'r>) -> Option<Self> {
+            fn read($row: &'r Row, $column: usize) -> Result<Self, StoreError> {
                 $read
+            }
+        }
+    )+)+};
+}
+
+fields! { |row, column|
+    bool => row.decode(column, |value| Some(value.as_i64().ok()? != 0));
+    i64 => row.decode(column, |value| value.as_i64().ok());
+    &'r str, String => row.decode(column, |value| value.as_str().ok()).map(Self::from);
+    &'r [u8], Vec<u8> => row.decode(column, |value| value.as_blob().ok()).map(Self::from);
+    Uuid => row.decode(column, |value| Uuid::from_slice(value.as_blob().ok()?).ok());
+    [u8; 16] => row.get::<&[u8]>(column)?.try_into().map_err(|_| wrong_type::<Self>(column));
+    Position, Version, Generation, Fingerprint => row.get(column).map(Self);
+    Timestamp => row.get(column).map(Self::from_ms);
+    ConnectionId => row.get::<Uuid>(column).map(Self::from);
+    Tenant, Name, ProviderName, Owner, Status => row.parse(column);
+}
+
+impl<'r, T: Field<'r>> Field<'r> for Option<T> {
+    fn read(row: &'r Row, column: usize) -> Result<Self, StoreError> {
+        let is_null = match row {
+            Row::Sqlite(cells) => cells.get(column) == Some(ValueRef::Null),
+            Row::Postgres(row) | Row::PostgresText(row, _) => row.try_get_raw(column)?.is_null(),
+        };
+        if is_null { Ok(None) } else { row.get(column).map(Some) }
+    }
+}
+
+/// Each member of a tuple takes one column.
+macro_rules! tuples {
+    ($(($($member:ident $offset:literal),+))+) => {$(
+        impl<'r, $($member: Field<'r>),+> Field<'r> for ($($member),+) {
+            fn read(row: &'r Row, column: usize) -> Result<Self, StoreError> {
+                Ok(($(row.get::<$member>(column + $offset)?),+))
             }
         }
     )+};
 }
 
-fields! {
-    bool: value => Some(value.as_i64().ok()? != 0),
-    i64: value => value.as_i64().ok(),
-    &'r str: value => value.as_str().ok(),
-    String: value => value.as_str().ok().map(Into::into),
-    &'r [u8]: value => value.as_blob().ok(),
-    Vec<u8>: value => value.as_blob().ok().map(Into::into),
-    Uuid: value => Uuid::from_slice(value.as_blob().ok()?).ok(),
-}
-
-impl<'r, T: Field<'r>> Field<'r> for Option<T> {
-    fn from_value(value: ValueRef<'r>) -> Option<Self> {
-        if value == ValueRef::Null { Some(None) } else { T::from_value(value).map(Some) }
-    }
-}
+tuples! { (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4) }
 
 impl Row {
     pub(super) fn from_text(row: PgRow) -> Result<Self, StoreError> {
@@ -59,6 +81,22 @@ impl Row {
     }
 
     pub fn get<'r, T: Field<'r>>(&'r self, column: usize) -> Result<T, StoreError> {
+        T::read(self, column)
+    }
+
+    pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
+        self.get::<&str>(column)?.parse().map_err(|_| wrong_type::<T>(column))
+    }
+
+    pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
+        self.get::<Option<&str>>(column)?.map(|_| self.parse(column)).transpose()
+    }
+
+    fn decode<'r, T: Decode<'r, Postgres> + Type<Postgres>>(
+        &'r self,
+        column: usize,
+        from_sqlite: impl FnOnce(ValueRef<'r>) -> Option<T>,
+    ) -> Result<T, StoreError> {
         let value = match self {
             Self::Sqlite(cells) => cells.get(column),
             Self::PostgresText(_, bytes) if let Some(Some(bytes)) = bytes.get(column) => {
@@ -66,26 +104,8 @@ impl Row {
             }
             Self::Postgres(row) | Self::PostgresText(row, _) => return Ok(row.try_get(column)?),
         };
-        value.and_then(T::from_value).ok_or_else(|| wrong_type::<T>(column))
+        value.and_then(from_sqlite).ok_or_else(|| wrong_type::<T>(column))
     }
-
-    pub fn parse<T: FromStr>(&self, column: usize) -> Result<T, StoreError> {
-        parsed(self.get(column)?, column)
-    }
-
-    /// Gives `None` for a null.
-    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<Option<T>, StoreError> {
-        let text = self.get::<Option<&str>>(column)?;
-        text.map(serde_json::from_str).transpose().map_err(|_| wrong_type::<T>(column))
-    }
-
-    pub fn parse_optional<T: FromStr>(&self, column: usize) -> Result<Option<T>, StoreError> {
-        self.get::<Option<&str>>(column)?.map(|text| parsed(text, column)).transpose()
-    }
-}
-
-fn parsed<T: FromStr>(text: &str, column: usize) -> Result<T, StoreError> {
-    text.parse().map_err(|_| wrong_type::<T>(column))
 }
 
 fn wrong_type<T>(column: usize) -> StoreError {

@@ -2,6 +2,8 @@
 
 use uuid::Uuid;
 
+use crate::{Fingerprint, Name, Owner, ProviderName, Tenant};
+
 /// A parameter. A null keeps its type, which Postgres needs.
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -12,7 +14,7 @@ pub enum Value {
 }
 
 macro_rules! value_from {
-    ($($source:ty => $variant:ident,)+) => {$(
+    ($($($source:ty),+ => $variant:ident($convert:expr);)+) => {$($(
         impl From<$source> for Value {
             fn from(value: $source) -> Self {
                 Some(value).into()
@@ -21,20 +23,27 @@ macro_rules! value_from {
 
         impl From<Option<$source>> for Value {
             fn from(value: Option<$source>) -> Self {
-                Self::$variant(value.map(Into::into))
+                Self::$variant(value.map($convert))
             }
         }
-    )+};
+    )+)+};
 }
 
 value_from! {
-    i64 => Integer,
-    &str => Text,
-    String => Text,
-    Vec<u8> => Bytes,
-    &[u8] => Bytes,
-    [u8; 16] => Bytes,
-    Uuid => Id,
+    i64, u32, bool => Integer(i64::from);
+    &str, String => Text(String::from);
+    &Tenant, &Name, &ProviderName, &Owner => Text(|text| text.as_str().to_owned());
+    Vec<u8>, &[u8], [u8; 16] => Bytes(Vec::from);
+    Fingerprint => Bytes(|fingerprint| fingerprint.0.to_vec());
+    Uuid => Id(|id| id);
+}
+
+/// An array of parameters, from values of different types.
+#[macro_export]
+macro_rules! values {
+    ($($value:expr),+ $(,)?) => {
+        [$($crate::Value::from($value)),+]
+    };
 }
 
 /// A statement with `?` for each parameter. Its text can only come from literals, so data stays data.
@@ -44,6 +53,8 @@ pub struct Sql {
     pub(super) values: Vec<Value>,
     /// False where the text varies with the number of rows, which would crowd out statements worth keeping.
     pub(super) is_reused: bool,
+    /// The query can give no row, so it is not sent.
+    pub(super) matches_nothing: bool,
 }
 
 impl Sql {
@@ -52,7 +63,7 @@ impl Sql {
     pub const FULL_ROWS: usize = 500;
 
     pub fn new(text: &'static str) -> Self {
-        Self { text: text.to_owned(), values: Vec::new(), is_reused: true }
+        Self { text: text.to_owned(), values: Vec::new(), is_reused: true, matches_nothing: false }
     }
 
     pub fn push(mut self, text: &'static str) -> Self {
@@ -63,6 +74,18 @@ impl Sql {
     pub fn bind(mut self, value: impl Into<Value>) -> Self {
         self.values.push(value.into());
         self
+    }
+
+    pub fn bind_all(mut self, values: impl IntoIterator<Item = Value>) -> Self {
+        self.values.extend(values);
+        self
+    }
+
+    /// Adds `AND column IN (…)` to a query's outermost `WHERE`. With an empty list, the query gives no rows.
+    pub fn and_in(mut self, column: &'static str, list: impl IntoIterator<Item: Into<Value>>) -> Self {
+        let mut rows = list.into_iter().map(|value| [value.into()]).peekable();
+        self.matches_nothing |= rows.peek().is_none();
+        self.push("AND").push(column).push("IN (").values(rows).push(")")
     }
 
     /// Adds `AND condition`, with its one parameter, if there is a value.

@@ -104,5 +104,5 @@ fn tokens(record: &Record<Connection>) -> Vec<&str> {
 }
 
 async fn all_events(ledger: &Ledger) -> Vec<Recorded> {
-    ledger.events(|sql| sql.push("position > 0 ORDER BY position")).await.unwrap()
+    ledger.find_events(EventFilter::default(), u32::MAX).await.unwrap()
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ledger::{Ledger, Position};
+use ledger::Ledger;
 use tokio::sync::{Notify, watch};
 
 use super::recipients::Recipients;
@@ -10,8 +10,8 @@ use crate::{
     error::Error,
     feed::{self, Message, News, Selection, Topic},
     json::to_json,
-    model::projection::{ProjectionCursor, ProjectionName},
-    projection::{Output, Projection},
+    model::projection::ProjectionName,
+    projection::{Batch, Output, Projection},
     store::{
         Writes,
         alerts::{self, NewAlert},
@@ -27,24 +27,19 @@ impl Projection for Outbox {
     const NAME: ProjectionName = ProjectionName::Webhooks;
     const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
+    async fn project(&mut self, ledger: &Ledger, batch: Batch) -> Result<Output, Error> {
         let recipients = self.recipients.borrow().clone();
         if recipients.endpoints.is_empty() || ledger.is_copy().await? {
-            return Ok(Output::new(from.at(through), Writes::default()));
+            return Ok(batch.done(Writes::default()));
         }
         let selection = Selection { topics: vec![Topic::Incident], ..Selection::default() };
-        let page = feed::read(ledger, from.position, through, &selection).await?;
+        let page = feed::read(ledger, batch.span.after, batch.span.through, &selection).await?;
         let alerts = page.messages.iter().filter_map(|message| alert(message, &recipients));
         let writes = alerts::add(alerts, ledger.now());
         if !writes.is_empty() {
             self.queued.notify_one();
         }
-        Ok(Output::new(from.at(page.through), writes))
+        Ok(Output { writes, ..batch.from.at(page.through).into() })
     }
 }
 

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use ledger::{Ledger, StoreError, Tenant};
 
 use crate::{
-    model::incident::{Incident, Kind},
-    outcomes::{self, TrackRecord},
+    model::{
+        incident::{Incident, Kind},
+        outcomes::TrackRecord,
+    },
+    store::outcomes,
 };
 
 /// Adds the provider's record, as it is now, to each unresolved incident of a lost reply.

@@ -2,15 +2,11 @@
 
 mod advice;
 mod projection;
-mod query;
 mod rules;
 
-pub use self::{
-    advice::advise,
-    query::{catch_up, get, list},
+pub use self::advice::advise;
+pub(crate) use self::{projection::Incidents, rules::effects};
+pub use crate::{
+    model::incident::{Evidence, Filter, Finding, Incident, IncidentStatus, Kind, Severity, Step},
+    store::incidents::{catch_up, get, list},
 };
-pub(crate) use self::{
-    projection::Incidents,
-    rules::{RELEVANT, effects},
-};
-pub use crate::model::incident::{Evidence, Filter, Finding, Incident, IncidentStatus, Kind, Severity, Step};

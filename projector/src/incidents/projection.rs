@@ -7,14 +7,14 @@ use ledger::{
     StoreError, Tenant,
 };
 
-use super::rules::{Effect, RELEVANT, effects};
+use super::rules::{Effect, effects};
 use crate::{
     error::Error,
     model::{
-        incident::{Evidence, Finding, Incident, IncidentStatus, Kind, Step},
-        projection::{ProjectionCursor, ProjectionName},
+        incident::{Evidence, Finding, Incident, IncidentStatus, Kind, RELEVANT, Step},
+        projection::ProjectionName,
     },
-    projection::{Output, Projection},
+    projection::{Batch, Output, Projection},
     store::incidents::{self as stored, Lookup},
 };
 
@@ -28,24 +28,19 @@ impl Projection for Incidents {
     const NAME: ProjectionName = ProjectionName::Incidents;
     const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
-        let events =
-            ledger.find_events(EventFilter::between(from.position, through, RELEVANT), u32::MAX).await?;
-        let mut batch = Batch::begin(ledger, from.epoch, &events).await?;
+    async fn project(&mut self, ledger: &Ledger, batch: Batch) -> Result<Output, Error> {
+        let events = ledger.find_events(EventFilter::within(batch.span, RELEVANT), u32::MAX).await?;
+        let epoch = batch.from.epoch;
+        let mut incidents = Overlay::begin(ledger, epoch, &events).await?;
         for recorded in &events {
             for effect in effects(recorded) {
-                batch.apply(recorded, effect).await?;
+                incidents.apply(recorded, effect).await?;
             }
         }
-        let writes = stored::save(from.epoch, batch.touched.values())
-            .and(stored::add_changes(from.epoch, &batch.changes))
-            .and(stored::set_health(from.epoch, events.iter().filter_map(is_down).collect()));
-        Ok(Output { reached: from.at(through), writes, is_awaited: !events.is_empty() })
+        let writes = stored::save(epoch, incidents.touched.values())
+            .and(stored::add_changes(epoch, &incidents.changes))
+            .and(stored::set_health(epoch, events.iter().filter_map(is_down).collect()));
+        Ok(Output { is_awaited: !events.is_empty(), ..batch.done(writes) })
     }
 }
 
@@ -59,7 +54,7 @@ fn is_down(recorded: &Recorded) -> Option<((&Tenant, &ProviderName), bool)> {
 }
 
 /// The stored incidents, overlaid with those that this batch has changed.
-struct Batch<'a> {
+struct Overlay<'a> {
     ledger: &'a Ledger,
     epoch: i64,
     /// Those that were unresolved when the batch began, of the connections that it concerns.
@@ -68,15 +63,12 @@ struct Batch<'a> {
     changes: Vec<(Position, Incident)>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Overlay<'a> {
     async fn begin(ledger: &'a Ledger, epoch: i64, events: &[Recorded]) -> Result<Self, StoreError> {
         let concerned = events.iter().filter(|recorded| !effects(recorded).is_empty());
         let streams: Vec<_> = concerned.map(|recorded| recorded.stream).collect();
-        let mut of_connections = Vec::new();
-        if !streams.is_empty() {
-            of_connections =
-                stored::look_up(ledger, epoch, Lookup::UnresolvedOfConnections(&streams)).await?;
-        }
+        let of_connections =
+            stored::look_up(ledger, epoch, Lookup::UnresolvedOfConnections(&streams)).await?;
         Ok(Self { ledger, epoch, of_connections, touched: BTreeMap::new(), changes: Vec::new() })
     }
 
@@ -220,11 +212,8 @@ impl<'a> Batch<'a> {
             };
             is_recent && (&incident.tenant, &incident.provider) == (&like.tenant, &like.provider)
         };
-        self.find(
-            Lookup::DeadGrants { tenant: &like.tenant, provider: like.provider.as_ref(), since },
-            is_wanted,
-        )
-        .await
+        let lookup = Lookup::DeadGrants { tenant: &like.tenant, provider: like.provider.as_ref(), since };
+        self.find(lookup, is_wanted).await
     }
 
     /// `lookup` must find at least what `is_wanted` accepts.

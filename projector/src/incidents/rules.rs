@@ -1,14 +1,11 @@
 //! What each event does to the incidents of its connection or provider.
 
 use ledger::{
-    Actor, Cause, Event, EventSet, Fault, IncidentId, Need, Needs, Recorded, ReplaySource, RevokeReason,
-    Status, Version,
+    Actor, Cause, Event, Fault, IncidentId, Need, Needs, Recorded, ReplaySource, RevokeReason, Status,
+    Version,
 };
 
 use crate::model::incident::{Evidence, Finding};
-
-/// The events that can bear on an incident. Routine refreshes and new connections are nearly all of a ledger.
-pub(crate) const RELEVANT: EventSet = EventSet::WithoutRoutineOrNew;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Effect {

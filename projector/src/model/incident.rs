@@ -1,13 +1,16 @@
 //! An incident, and what each finding means.
 
 use ledger::{
-    Actor, Cause, ConnectionId, Generation, IncidentId, Owner, Position, ProviderName, Tenant, Timestamp,
-    Version, WitnessKind, words,
+    Actor, Cause, ConnectionId, EventSet, Generation, IncidentId, Owner, Position, ProviderName, Tenant,
+    Timestamp, Version, WitnessKind, words,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::outcomes::TrackRecord;
+
+/// The events that can bear on an incident. Routine refreshes and new connections are nearly all of a ledger.
+pub(crate) const RELEVANT: EventSet = EventSet::WithoutRoutineOrNew;
 
 /// It holds only random ids, versions and listed words, so it can be sent anywhere.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use ledger::{
-    Attributes, ConnectionChange, ConnectionId, Fingerprint, Name, Need, Needs, Owner, ProviderName, Status,
-    Tenant,
+    ConnectionChange, ConnectionId, Fingerprint, Name, Need, Needs, Owner, ProviderName, Status, Tenant,
 };
 
 /// What a run of events does to the view.
@@ -22,9 +21,9 @@ impl Changes {
             let (id, tags) = (event.id, &event.attributes.tags);
             changes.tags.extend(tags.added.iter().map(|tag| ((*tag, id), true)));
             changes.tags.extend(tags.removed.iter().map(|tag| ((*tag, id), false)));
-            let next = Patch::from(event);
-            let patch = changes.patches.remove(&id);
-            changes.patches.insert(id, if let Some(patch) = patch { patch.then(next) } else { next });
+            let (tenant, before, status) = (event.tenant.clone(), event.prior, Some(event.status));
+            let untouched = Patch { tenant, before, status, provider: None, owner: None, needs: None };
+            changes.patches.entry(id).or_insert(untouched).apply(event);
         }
         changes.patches.retain(|_, patch| patch.changes_anything());
         changes
@@ -37,45 +36,34 @@ pub(crate) struct Patch {
     before: Option<Status>,
     /// `None` once it is erased.
     pub status: Option<Status>,
-    /// Its provider and owner, if the events name them.
-    pub authorized: Option<(ProviderName, Option<Owner>)>,
+    /// `None` unless the events name it.
+    pub provider: Option<ProviderName>,
+    /// Counts only beside a provider.
+    pub owner: Option<Owner>,
     /// What it now needs, unless the events leave that as it was.
     pub needs: Option<Needs>,
 }
 
-impl From<ConnectionChange> for Patch {
-    fn from(ConnectionChange { tenant, prior, status, is_erased, attributes, .. }: ConnectionChange) -> Self {
-        let Attributes { provider, owner, need, .. } = attributes;
-        let status = (!is_erased).then_some(status);
-        let is_routine = |status| matches!(status, Status::Active | Status::Refreshing);
-        let needs = match need {
-            Some(assessment) => Some(assessment.need.needs),
-            None if status.is_some_and(is_routine) && prior.is_none_or(is_routine) => None,
-            None => status.map(|status| Need::implied_by(status, None).needs),
-        };
-        Self { tenant, before: prior, status, authorized: provider.map(|provider| (provider, owner)), needs }
-    }
-}
-
 impl Patch {
-    fn then(self, next: Self) -> Self {
-        match self.status {
-            None => self,
-            Some(_) => Self {
-                status: next.status,
-                authorized: next.authorized.or(self.authorized),
-                needs: next.needs.or(self.needs),
-                ..self
-            },
+    fn apply(&mut self, ConnectionChange { prior, status, is_erased, attributes, .. }: ConnectionChange) {
+        if self.status.is_none() {
+            return;
         }
+        self.status = (!is_erased).then_some(status);
+        if attributes.provider.is_some() {
+            (self.provider, self.owner) = (attributes.provider, attributes.owner);
+        }
+        let is_routine = |status| matches!(status, Status::Active | Status::Refreshing);
+        self.needs = match attributes.need {
+            Some(assessment) => Some(assessment.need.needs),
+            None if is_erased || is_routine(status) && prior.is_none_or(is_routine) => self.needs,
+            None => Some(Need::implied_by(status, None).needs),
+        };
     }
 
     /// A refresh that begins and ends within the run changes nothing.
     fn changes_anything(&self) -> bool {
-        self.authorized.is_some()
-            || self.needs.is_some()
-            || self.status.is_none()
-            || self.before != self.status
+        self.provider.is_some() || self.needs.is_some() || self.status.is_none() || self.before != self.status
     }
 }
 

@@ -26,8 +26,7 @@ use crate::{
     error::Error,
     json::to_json,
     model::projection::{ProjectionCursor, ProjectionName},
-    projection::{Output, Projection},
-    store::Writes,
+    projection::{Batch, Output, Projection},
 };
 
 /// How often in a row a batch may be rejected before it fails.
@@ -68,28 +67,21 @@ impl Projection for Bucket {
         self.guard.check(ledger).await
     }
 
-    fn longest_batch(&self) -> Option<i64> {
+    fn longest_batch(&self) -> i64 {
         self.writer.longest_batch()
     }
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
+    async fn project(&mut self, ledger: &Ledger, batch: Batch) -> Result<Output, Error> {
         self.guard.confirm(ledger).await?;
-        let mut sequence = from.sequence;
+        let mut sequence = batch.from.sequence;
         for _ in 0..MAX_TRIES {
             // Read anew for each try, since another writer's rows may be newer than the last ones.
-            let snapshots = ledger.last_changed_in(from.position, through).await?;
+            let snapshots = ledger.last_changed_in(batch.span).await?;
             let writes: Vec<_> = snapshots.into_iter().map(|snapshot| write(snapshot, &self.name)).collect();
             let stored = self.writer.send(&writes, sequence).await?;
             if stored.rejection.is_none() {
-                return Ok(Output::new(
-                    ProjectionCursor { sequence: stored.sequence, ..from.at(through) },
-                    Writes::default(),
-                ));
+                let reached = batch.from.at(batch.span.through);
+                return Ok(ProjectionCursor { sequence: stored.sequence, ..reached }.into());
             }
             sequence = self.writer.open().await?.last_sequence();
             if sequence < stored.sequence {

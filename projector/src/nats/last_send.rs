@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::{
     model::projection::ProjectionCursor,
-    store::{Writes, cursors},
+    store::{StoredCursor, Writes},
 };
 
 /// Its `position` is how far the ledger has been searched, and its `sequence` the position of the newest send there.
@@ -20,7 +20,8 @@ const LONG_SEARCH: i64 = 5000;
 const SAVE_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) async fn of_all(ledger: &Ledger) -> Result<Option<Witness>, StoreError> {
-    let (head, searched) = (ledger.confirmed_head().await?, cursors::read(ledger, CURSOR).await?);
+    let cursor = StoredCursor::named(ledger, CURSOR);
+    let (head, searched) = (ledger.confirmed_head().await?, cursor.read().await?);
     let mut newest = between(ledger, searched.position, head.position).await?;
     let stopped_at = newest.map_or(searched.position, |sent| sent.cursor.position);
     if newest.is_none() && searched.sequence > 0 {
@@ -30,8 +31,8 @@ pub(super) async fn of_all(ledger: &Ledger) -> Result<Option<Witness>, StoreErro
         let sequence = newest.map_or(0, |sent| sent.cursor.position.0);
         let found = ProjectionCursor { sequence, ..searched.at(head.position) };
         let save = async {
-            cursors::create(ledger, CURSOR).await?;
-            cursors::advance(ledger, CURSOR, searched, found, head, Writes::default()).await
+            cursor.create().await?;
+            cursor.advance(searched, found, head, Writes::default()).await
         };
         // The answer is needed even while the database takes no writes.
         let _ = timeout(SAVE_TIMEOUT, save).await;
@@ -45,7 +46,7 @@ pub(super) async fn between(
     through: Position,
 ) -> Result<Option<Witness>, StoreError> {
     let sends = EventFilter { after, through: Some(through), kind: Some("Sent"), ..EventFilter::default() };
-    Ok(ledger.newest_event(sends).await?.map(|(cursor, at)| Witness { cursor, at }))
+    ledger.newest_event(sends).await
 }
 
 #[cfg(test)]
@@ -71,7 +72,7 @@ mod tests {
             for _ in 0..20 {
                 assert_eq!(newest().await, expected);
             }
-            assert_eq!(cursors::read(&ledger, CURSOR).await.unwrap().position, head);
+            assert_eq!(StoredCursor::named(&ledger, CURSOR).read().await.unwrap().position, head);
         };
 
         search_past_many(None).await;

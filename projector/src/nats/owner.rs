@@ -3,7 +3,7 @@
 use ledger::{Ledger, LedgerId, Witness};
 
 use super::{headers, names::NatsNames, stream::Stream};
-use crate::{error::Error, store::markers};
+use crate::{error::Error, store::StoredCursor};
 
 const DESCRIPTION: &str = "The feed of ";
 /// How many of the stream's last messages are read at most.
@@ -16,49 +16,41 @@ pub(super) fn description(identity: LedgerId) -> String {
 
 /// Fails if the stream is another ledger's. With no `ledger`, as before its first start, any owner is another.
 pub(super) async fn check(ledger: Option<&Ledger>, stream: &Stream) -> Result<(), Error> {
-    let identity = match ledger {
-        Some(ledger) => Some(ledger.identity().await?),
-        None => None,
-    };
-    let owner = match find(ledger, stream).await? {
-        Owner::Nobody => return Ok(()),
-        Owner::Known(owner) if Some(owner) == identity => return Ok(()),
-        Owner::Known(owner) => owner.to_string(),
-        Owner::Unknown => "with other keys".to_owned(),
-    };
-    Err(Error::StreamTaken { stream: stream.info.config.name.clone(), owner })
+    let Some(owner) = find(ledger, stream).await? else { return Ok(()) };
+    match ledger {
+        Some(ledger) if ledger.identity().await? == owner => Ok(()),
+        _ => Err(taken(stream, owner)),
+    }
 }
 
-enum Owner {
-    Nobody,
-    Known(LedgerId),
-    /// A ledger with other keys.
-    Unknown,
-}
-
-async fn find(ledger: Option<&Ledger>, stream: &Stream) -> Result<Owner, Error> {
+/// Gives `None` if the stream shows no owner, and fails if that is a ledger with other keys.
+async fn find(ledger: Option<&Ledger>, stream: &Stream) -> Result<Option<LedgerId>, Error> {
     let described = stream.info.config.description.strip_prefix(DESCRIPTION);
     if let Some(owner) = described.and_then(|identity| identity.parse().ok()) {
-        return Ok(Owner::Known(owner));
+        return Ok(Some(owner));
     }
     for sequence in stream.sequences_after(0).rev().take(LONGEST_SEARCH) {
         let Some(message) = stream.message_at(sequence).await? else { continue };
         if let Some(owner) = headers::ledger_id(&message) {
-            return Ok(Owner::Known(owner));
+            return Ok(Some(owner));
         }
         if let Some(text) = message.headers.get(headers::WITNESS) {
             let signer =
                 ledger.filter(|ledger| Witness::from_text(text.as_str(), ledger.keyring()).is_some());
-            return Ok(signer.map_or(Owner::Unknown, |ledger| Owner::Known(ledger.origin())));
+            return Ok(Some(signer.ok_or_else(|| taken(stream, "with other keys"))?.origin()));
         }
     }
-    Ok(Owner::Nobody)
+    Ok(None)
+}
+
+fn taken(stream: &Stream, owner: impl ToString) -> Error {
+    Error::StreamTaken { stream: stream.info.config.name.clone(), owner: owner.to_string() }
 }
 
 /// Notes in the database that the ledger uses these names, so that copies made from it will know.
 pub(super) async fn note_names(ledger: &Ledger, names: &NatsNames) -> Result<(), Error> {
     if *names != NatsNames::default() {
-        markers::add(ledger, &marker(names, ledger.identity().await?)).await?;
+        StoredCursor::named(ledger, marker(names, ledger.identity().await?)).create().await?;
     }
     Ok(())
 }
@@ -68,8 +60,8 @@ pub(super) async fn are_inherited(ledger: &Ledger, names: &NatsNames) -> Result<
     if !ledger.is_copy().await? {
         return Ok(false);
     }
-    let own = marker(names, ledger.identity().await?);
-    Ok(*names == NatsNames::default() || markers::other_exists(ledger, &marker(names, ""), &own).await?)
+    let own = StoredCursor::named(ledger, marker(names, ledger.identity().await?));
+    Ok(*names == NatsNames::default() || own.has_sibling(&marker(names, "")).await?)
 }
 
 fn marker(names: &NatsNames, identity: impl std::fmt::Display) -> String {

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::last_send;
-use crate::{error::Error, json::to_json, store::markers};
+use crate::{error::Error, json::to_json, store::StoredCursor};
 
 /// Silence is the usual answer, so asking takes this long.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
@@ -67,7 +67,7 @@ async fn answer_one(client: &Client, ledger: &Ledger, question: Question) -> Res
         announce_send(client, ledger, last_send::of_all(ledger).await?).await?;
     }
     let Some(mark) = question.mark.filter(|_| !was_halted) else { return Ok(()) };
-    let served = if markers::exists(ledger, &marker(mark)).await? { Served::Here } else { Served::Elsewhere };
+    let served = if marker(ledger, mark).exists().await? { Served::Here } else { Served::Elsewhere };
     client.publish(subject(ledger, &mark.to_string()), to_json(&served).into()).await.map_err(Error::nats)
 }
 
@@ -102,9 +102,9 @@ async fn announce_send(client: &Client, ledger: &Ledger, send: Option<Witness>) 
 /// An announcement without a send is a greeting.
 async fn announce(client: &Client, ledger: &Ledger, send: Option<Witness>) -> Result<(), Error> {
     let last_send = send.map(|send| send.to_text(ledger.keyring()));
-    let news =
+    let question =
         Question { identity: ledger.identity().await?, mark: None, last_send, is_greeting: send.is_none() };
-    client.publish(subject(ledger, "ask"), to_json(&news).into()).await.map_err(Error::nats)
+    client.publish(subject(ledger, "ask"), to_json(&question).into()).await.map_err(Error::nats)
 }
 
 pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Error> {
@@ -116,7 +116,7 @@ pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Erro
         is_greeting: false,
     };
     let mut answers = client.subscribe(subject(ledger, &mark.to_string())).await.map_err(Error::nats)?;
-    markers::add(ledger, &marker(mark)).await?;
+    marker(ledger, mark).create().await?;
     let mut served = Served::Nowhere;
     let asking = timeout(ANSWER_TIMEOUT, async {
         client.publish(subject(ledger, "ask"), to_json(&question).into()).await.map_err(Error::nats)?;
@@ -128,7 +128,7 @@ pub(super) async fn ask(client: &Client, ledger: &Ledger) -> Result<Served, Erro
         Ok(())
     });
     let asked = asking.await.unwrap_or(Ok(()));
-    markers::remove(ledger, &marker(mark)).await?;
+    marker(ledger, mark).remove().await?;
     asked.map(|()| served)
 }
 
@@ -138,6 +138,6 @@ fn subject(ledger: &Ledger, last: &str) -> String {
 }
 
 /// Nodes of earlier releases look for a marker under this name too.
-fn marker(mark: Uuid) -> String {
-    format!("presence/{mark}")
+fn marker(ledger: &Ledger, mark: Uuid) -> StoredCursor {
+    StoredCursor::named(ledger, format!("presence/{mark}"))
 }

@@ -23,8 +23,8 @@ use crate::{
     feed::{self, Message, Selection},
     json::to_json,
     model::projection::{ProjectionCursor, ProjectionName},
-    projection::{Output, Projection},
-    store::{Writes, cursors},
+    projection::{Batch, Output, Projection},
+    store::StoredCursor,
 };
 
 /// How many tries in a row may store nothing before the batch is given up.
@@ -44,7 +44,7 @@ pub(crate) struct Publisher {
 
 /// What the messages of one batch have in common.
 #[derive(Clone, Copy)]
-struct Batch<'a> {
+struct Context<'a> {
     ledger: &'a Ledger,
     from: ProjectionCursor,
     identity: LedgerId,
@@ -75,7 +75,7 @@ impl Publisher {
     /// starts all the same, and the stream is checked before it is next published to.
     pub async fn check_witness_at_start(&mut self, ledger: &Ledger) {
         let checking = async {
-            let at = cursors::read(ledger, Self::NAME.as_str()).await?;
+            let at = StoredCursor::named(ledger, Self::NAME).read().await?;
             if let Some(stream) = self.writer.find().await? {
                 self.check_witness(ledger, &stream, at.sequence).await?;
             }
@@ -98,11 +98,11 @@ impl Publisher {
     }
 
     /// Returns the stream's last sequence. After a rejection only the stream itself can say what was stored.
-    async fn publish(&mut self, mut messages: &[Message], mut batch: Batch<'_>) -> Result<i64, Error> {
-        let (ledger, mut sequence) = (batch.ledger, batch.from.sequence);
+    async fn publish(&mut self, mut messages: &[Message], mut context: Context<'_>) -> Result<i64, Error> {
+        let (ledger, mut sequence) = (context.ledger, context.from.sequence);
         let mut empty_tries = 0;
         while !messages.is_empty() {
-            let outgoing: Vec<_> = messages.iter().map(|message| outgoing(message, batch)).collect();
+            let outgoing: Vec<_> = messages.iter().map(|message| outgoing(message, context)).collect();
             let sent = self.writer.send(&outgoing, sequence).await?;
             let mut stored = sent.count;
             sequence = sent.sequence;
@@ -111,10 +111,10 @@ impl Publisher {
                 stored += self.count_stored(ledger, &stream, sequence, &messages[stored..]).await?;
                 sequence = stream.last_sequence();
                 let is_id_refused = rejection == Rejection::KnownId && sequence == sent.sequence;
-                if is_id_refused && ends_with(&stream, &messages[stored], batch.from).await? {
+                if is_id_refused && ends_with(&stream, &messages[stored], context.from).await? {
                     stored += 1;
-                } else if is_id_refused || batch.retry.is_some() {
-                    batch.retry = Some(Uuid::new_v4());
+                } else if is_id_refused || context.retry.is_some() {
+                    context.retry = Some(Uuid::new_v4());
                 }
             }
             messages = &messages[stored..];
@@ -157,29 +157,24 @@ impl Projection for Publisher {
         Ok(())
     }
 
-    fn longest_batch(&self) -> Option<i64> {
+    fn longest_batch(&self) -> i64 {
         self.writer.longest_batch()
     }
 
-    async fn project(
-        &mut self,
-        ledger: &Ledger,
-        from: ProjectionCursor,
-        through: Position,
-    ) -> Result<Output, Error> {
+    async fn project(&mut self, ledger: &Ledger, Batch { from, span }: Batch) -> Result<Output, Error> {
         let identity = self.guard.confirm(ledger).await?;
-        let mut page = feed::read(ledger, from.position, through, &Selection::default()).await?;
+        let mut page = feed::read(ledger, span.after, span.through, &Selection::default()).await?;
         if self.names != NatsNames::default() {
-            page.messages
-                .iter_mut()
-                .for_each(|message| message.subject = self.names.subject(&message.subject));
+            for message in &mut page.messages {
+                message.subject = self.names.subject(&message.subject);
+            }
         }
         let found = self.found.take();
         let held = page.messages.iter().position(|message| Some(&message.id) == found.as_ref());
         let (origin, is_halted) = (ledger.origin(), ledger.is_halted().await?);
-        let batch = Batch { ledger, from, identity, origin, is_halted, retry: None };
-        let sequence = self.publish(&page.messages[held.map_or(0, |last| last + 1)..], batch).await?;
-        Ok(Output::new(ProjectionCursor { sequence, ..from.at(page.through) }, Writes::default()))
+        let context = Context { ledger, from, identity, origin, is_halted, retry: None };
+        let sequence = self.publish(&page.messages[held.map_or(0, |last| last + 1)..], context).await?;
+        Ok(ProjectionCursor { sequence, ..from.at(page.through) }.into())
     }
 
     /// A stream that has more counts too, so that an idle ledger learns of a copy's sends before it makes its own.
@@ -217,24 +212,24 @@ impl Projection for Publisher {
     }
 }
 
-fn outgoing(message: &Message, batch: Batch) -> Outgoing {
-    let id = match batch.retry {
+fn outgoing(message: &Message, context: Context) -> Outgoing {
+    let id = match context.retry {
         Some(retry) => format!("{}/{}", message.id, retry.simple()),
         // A stream remembers ids for minutes even when it is purged, and would drop what it was asked to take again.
-        None if message.data.position <= batch.from.repeat_through => {
-            format!("{}/{}", message.id, batch.from.epoch)
+        None if message.data.position <= context.from.repeat_through => {
+            format!("{}/{}", message.id, context.from.epoch)
         }
         None => message.id.clone(),
     };
     let payload = to_json(message);
     let mut built = PublishMessage::build();
     // A halted ledger may be a copy that cannot see the original, which only its sends may halt.
-    let is_witness = !batch.is_halted || witness::may_tell_of_a_send(payload.as_bytes());
+    let is_witness = !context.is_halted || witness::may_tell_of_a_send(payload.as_bytes());
     if is_witness {
-        built = built.header(headers::WITNESS, witness::of(message, batch.ledger));
+        built = built.header(headers::WITNESS, witness::of(message, context.ledger));
     }
-    if !is_witness || batch.identity != batch.origin {
-        built = built.header(headers::LEDGER_ID, batch.identity.to_string());
+    if !is_witness || context.identity != context.origin {
+        built = built.header(headers::LEDGER_ID, context.identity.to_string());
     }
     Outgoing { subject: message.subject.as_str().into(), id, message: built.payload(payload.into()) }
 }

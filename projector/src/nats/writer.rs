@@ -25,7 +25,7 @@ use super::{
     pipelining::Pipelining,
     stream::{Stream, release},
 };
-use crate::error::Error;
+use crate::{error::Error, projection::BATCH_POSITIONS};
 
 /// How many messages are on their way at once. It is also the largest atomic batch that a server takes by default.
 const WINDOW: usize = 1000;
@@ -115,8 +115,8 @@ impl StreamWriter {
     }
 
     /// How many positions one batch should cover at most.
-    pub fn longest_batch(&self) -> Option<i64> {
-        (self.pipelining == Pipelining::OneByOne).then_some(SLOW_BATCH)
+    pub fn longest_batch(&self) -> i64 {
+        if self.pipelining == Pipelining::OneByOne { SLOW_BATCH } else { BATCH_POSITIONS }
     }
 
     /// Appends to a stream that ends at `sequence`, and stops at the first rejection.

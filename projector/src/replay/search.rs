@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use ledger::{
-    Actor, EventFilter, EventSet, Ledger, Position, ProviderName, Recorded, StoreError, Tenant, Timestamp,
+    Actor, EventFilter, EventSet, Ledger, Position, ProviderName, Recorded, Span, StoreError, Tenant,
+    Timestamp,
 };
 
 const POSITIONS_PER_STEP: i64 = 20_000;
@@ -52,7 +53,7 @@ impl Search {
             kind: self.kind.as_deref(),
             since: self.since,
             until: self.until,
-            ..EventFilter::between(after, through, set)
+            ..EventFilter::within(Span { after, through }, set)
         };
         let events = ledger.search_events(filter, self.key, self.provider.as_ref(), limit).await?;
         let is_over = match self.until {

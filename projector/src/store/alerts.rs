@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ledger::{IncidentId, Ledger, Owner, Position, Sql, StoreError, Timestamp};
+use ledger::{IncidentId, Ledger, Owner, Position, Sql, StoreError, Timestamp, values};
 
 use super::database::{Writes, database};
 
@@ -24,15 +24,7 @@ pub(crate) struct Alert {
 
 pub(crate) fn add<'a>(alerts: impl Iterator<Item = NewAlert<'a>>, now: Timestamp) -> Writes {
     let rows = alerts.map(|NewAlert { id, position, incident, recipient, body }| {
-        [
-            id.into(),
-            position.into(),
-            incident.into(),
-            now.into(),
-            now.into(),
-            recipient.as_str().into(),
-            body.into(),
-        ]
+        values![id, position, incident, now, now, recipient, body]
     });
     let insert = "INSERT INTO alerts (id, position, incident, queued_ms, due_ms, recipient, body)";
     Writes::of_rows(insert, rows, "ON CONFLICT DO NOTHING")
@@ -41,7 +33,7 @@ pub(crate) fn add<'a>(alerts: impl Iterator<Item = NewAlert<'a>>, now: Timestamp
 /// Each recipient with an alert that is due.
 pub(crate) async fn due(ledger: &Ledger) -> Result<Vec<Owner>, StoreError> {
     let sql = Sql::new("SELECT DISTINCT recipient FROM alerts WHERE due_ms <= ?").bind(ledger.now());
-    database(ledger).fetch(sql).await?.iter().map(|row| row.parse(0)).collect()
+    database(ledger).all(sql).await
 }
 
 /// Takes the alert that has been due the longest, and keeps it from other nodes for `hold`.
@@ -57,14 +49,15 @@ pub(crate) async fn claim(
          AND NOT EXISTS (SELECT 1 FROM alerts b WHERE b.incident = a.incident AND b.position < a.position)
          ORDER BY due_ms, position LIMIT 1",
     );
-    let next = database(ledger).fetch_optional(next.bind(recipient.as_str()).bind(now)).await?;
-    let Some(id) = next.map(|row| row.get::<String>(0)).transpose()? else { return Ok(None) };
+    let Some(id): Option<String> = database(ledger).first(next.bind(recipient).bind(now)).await? else {
+        return Ok(None);
+    };
     let claim = Sql::new(
         "UPDATE alerts SET due_ms = ?, tries = tries + 1 WHERE id = ? AND due_ms <= ? RETURNING body, tries, queued_ms",
     );
     let rows = database(ledger).write(claim.bind(now + hold).bind(id.as_str()).bind(now)).await?;
     let Some(row) = rows.first() else { return Ok(None) };
-    Ok(Some(Alert { id, body: row.get(0)?, tries: row.get(1)?, queued_at: Timestamp::from_ms(row.get(2)?) }))
+    Ok(Some(Alert { id, body: row.get(0)?, tries: row.get(1)?, queued_at: row.get(2)? }))
 }
 
 pub(crate) async fn postpone(ledger: &Ledger, alert: &Alert, until: Timestamp) -> Result<(), StoreError> {
@@ -73,8 +66,6 @@ pub(crate) async fn postpone(ledger: &Ledger, alert: &Alert, until: Timestamp) -
 }
 
 pub(crate) async fn remove(ledger: &Ledger, alert: &Alert) -> Result<(), StoreError> {
-    database(ledger)
-        .write(Sql::new("DELETE FROM alerts WHERE id = ?").bind(alert.id.as_str()))
-        .await
-        .map(drop)
+    let sql = Sql::new("DELETE FROM alerts WHERE id = ?").bind(alert.id.as_str());
+    database(ledger).write(sql).await.map(drop)
 }

@@ -3,14 +3,21 @@
 use std::collections::BTreeMap;
 
 use ledger::{
-    IncidentId, Ledger, Owner, Position, ProviderName, Row, Sql, StoreError, Tenant, Timestamp, Value,
+    Field, IncidentId, Ledger, Position, ProviderName, Row, Span, Sql, StoreError, Tenant, Timestamp, Value,
+    values,
 };
 use uuid::Uuid;
 
-use super::database::{Writes, database};
+use super::{
+    cursors,
+    database::{Writes, database},
+};
 use crate::{
     json::to_json,
-    model::incident::{Filter, Incident, IncidentStatus, Kind},
+    model::{
+        incident::{Filter, Incident, IncidentStatus, Kind, RELEVANT},
+        projection::ProjectionName,
+    },
 };
 
 const IS_LIVE: &str = "edition = (SELECT edition FROM checkpoints WHERE name = 'incidents')";
@@ -18,15 +25,10 @@ const IS_LIVE: &str = "edition = (SELECT edition FROM checkpoints WHERE name = '
 /// The stored incidents that the projection may have to add to.
 pub(crate) enum Lookup<'a> {
     Id(IncidentId),
-    /// There must be at least one connection.
     UnresolvedOfConnections(&'a [Uuid]),
     UnresolvedOfProviders(&'a Tenant),
     Rewinds(&'a Tenant),
-    DeadGrants {
-        tenant: &'a Tenant,
-        provider: Option<&'a ProviderName>,
-        since: Timestamp,
-    },
+    DeadGrants { tenant: &'a Tenant, provider: Option<&'a ProviderName>, since: Timestamp },
 }
 
 pub(crate) async fn look_up(
@@ -37,64 +39,62 @@ pub(crate) async fn look_up(
     let sql = Sql::new("SELECT body FROM incidents WHERE edition = ?").bind(epoch);
     let sql = match lookup {
         Lookup::Id(id) => sql.push("AND id = ?").bind(id),
-        Lookup::UnresolvedOfConnections(ids) => sql
-            .push("AND status <> 'resolved' AND connection IN (")
-            .values(ids.iter().map(|&id| [id.into()]))
-            .push(")"),
+        Lookup::UnresolvedOfConnections(ids) => {
+            sql.push("AND status <> 'resolved'").and_in("connection", ids.iter().copied())
+        }
         Lookup::UnresolvedOfProviders(tenant) => sql
             .push("AND tenant = ? AND kind IN ('provider_unavailable', 'provider_misconfigured')")
             .push("AND status <> 'resolved'")
-            .bind(tenant.as_str()),
-        Lookup::Rewinds(tenant) => {
-            sql.push("AND tenant = ? AND kind = 'ledger_rewound'").bind(tenant.as_str())
-        }
+            .bind(tenant),
+        Lookup::Rewinds(tenant) => sql.push("AND tenant = ? AND kind = 'ledger_rewound'").bind(tenant),
         Lookup::DeadGrants { tenant, provider, since } => sql
             .push("AND tenant = ? AND kind IN ('grant_revoked', 'dead_grant_burst')")
             .push("AND provider = ? AND updated_ms >= ?")
-            .bind(tenant.as_str())
-            .bind(provider.map(ProviderName::as_str))
-            .bind(since),
+            .bind_all(values![tenant, provider, since]),
     };
-    read(ledger, sql).await
+    database(ledger).all(sql).await
 }
 
-pub(crate) async fn list(
+/// Waits until the incidents reflect all that this node knows of, so that callers see their own writes.
+pub async fn catch_up(ledger: &Ledger) -> Result<(), StoreError> {
+    cursors::catch_up(ledger, ProjectionName::Incidents, RELEVANT).await
+}
+
+/// Newest first, from those that opened before a position.
+pub async fn list(
     ledger: &Ledger,
     tenant: &Tenant,
     filter: &Filter,
     before: Option<Position>,
     limit: u32,
 ) -> Result<Vec<Incident>, StoreError> {
+    catch_up(ledger).await?;
     let sql = live(tenant)
         .and("kind = ?", filter.kind.map(Kind::as_str))
         .and("status = ?", filter.status.map(IncidentStatus::as_str))
         .and("connection = ?", filter.connection)
-        .and("provider = ?", filter.provider.as_ref().map(ProviderName::as_str))
-        .and("owner = ?", filter.owner.as_ref().map(Owner::as_str))
+        .and("provider = ?", filter.provider.as_ref())
+        .and("owner = ?", filter.owner.as_ref())
         .and("position < ?", before);
-    read(ledger, sql.push("ORDER BY position DESC LIMIT ?").bind(i64::from(limit))).await
+    database(ledger).all(sql.push("ORDER BY position DESC LIMIT ?").bind(limit)).await
 }
 
-pub(crate) async fn get(
-    ledger: &Ledger,
-    tenant: &Tenant,
-    id: IncidentId,
-) -> Result<Option<Incident>, StoreError> {
-    Ok(read(ledger, live(tenant).push("AND id = ?").bind(id)).await?.pop())
+pub async fn get(ledger: &Ledger, tenant: &Tenant, id: IncidentId) -> Result<Option<Incident>, StoreError> {
+    catch_up(ledger).await?;
+    database(ledger).first(live(tenant).push("AND id = ?").bind(id)).await
 }
 
-/// The incidents that the events in a range changed, as each event left them.
+/// The incidents that the events in a span changed, as each event left them.
 pub(crate) async fn changes(
     ledger: &Ledger,
-    after: Position,
-    through: Position,
+    span: Span,
 ) -> Result<BTreeMap<Position, Vec<Incident>>, StoreError> {
     let sql = Sql::new("SELECT body, position FROM incident_changes WHERE")
         .push(IS_LIVE)
         .push("AND position > ? AND position <= ? ORDER BY position, incident");
     let mut changes = BTreeMap::<_, Vec<_>>::new();
-    for row in database(ledger).fetch(sql.bind(after).bind(through)).await? {
-        changes.entry(Position(row.get(1)?)).or_default().push(from_row(&row)?);
+    for (incident, position) in database(ledger).all(sql.bind(span.after).bind(span.through)).await? {
+        changes.entry(position).or_default().push(incident);
     }
     Ok(changes)
 }
@@ -102,51 +102,46 @@ pub(crate) async fn changes(
 pub(crate) fn save<'a>(epoch: i64, incidents: impl Iterator<Item = &'a Incident>) -> Writes {
     let upsert = "ON CONFLICT (edition, id) DO UPDATE
         SET updated_ms = excluded.updated_ms, status = excluded.status, body = excluded.body";
-    Writes::of_rows("INSERT INTO incidents", incidents.map(|incident| values(incident, epoch)), upsert)
+    Writes::of_rows("INSERT INTO incidents", incidents.map(|incident| row(incident, epoch)), upsert)
 }
 
 /// Keeps each incident as the event at that position left it, for the feeds.
 pub(crate) fn add_changes(epoch: i64, changes: &[(Position, Incident)]) -> Writes {
-    let rows = changes.iter().map(|(position, incident)| {
-        [epoch.into(), (*position).into(), incident.id.into(), to_json(incident).into()]
-    });
+    let rows = changes.iter().map(|(at, incident)| values![epoch, *at, incident.id, to_json(incident)]);
     Writes::of_rows("INSERT INTO incident_changes", rows, "")
 }
 
 pub(crate) fn set_health(epoch: i64, is_down: BTreeMap<(&Tenant, &ProviderName), bool>) -> Writes {
-    let rows = is_down.into_iter().map(|((tenant, provider), is_down)| {
-        [epoch.into(), tenant.as_str().into(), provider.as_str().into(), i64::from(is_down).into()]
-    });
+    let rows =
+        is_down.into_iter().map(|((tenant, provider), is_down)| values![epoch, tenant, provider, is_down]);
     let upsert = "ON CONFLICT (edition, tenant, provider) DO UPDATE SET is_down = excluded.is_down";
     Writes::of_rows("INSERT INTO provider_health", rows, upsert)
 }
 
 fn live(tenant: &Tenant) -> Sql {
-    Sql::new("SELECT body FROM incidents WHERE").push(IS_LIVE).push("AND tenant = ?").bind(tenant.as_str())
+    Sql::new("SELECT body FROM incidents WHERE").push(IS_LIVE).push("AND tenant = ?").bind(tenant)
 }
 
-async fn read(ledger: &Ledger, sql: Sql) -> Result<Vec<Incident>, StoreError> {
-    database(ledger).fetch(sql).await?.iter().map(from_row).collect()
+impl Field<'_> for Incident {
+    fn read(row: &Row, column: usize) -> Result<Self, StoreError> {
+        serde_json::from_str(row.get(column)?)
+            .map_err(|error| StoreError::Damaged(format!("an incident cannot be read: {error}")))
+    }
 }
 
-fn from_row(row: &Row) -> Result<Incident, StoreError> {
-    serde_json::from_str(row.get(0)?)
-        .map_err(|error| StoreError::Damaged(format!("an incident cannot be read: {error}")))
-}
-
-fn values(incident: &Incident, epoch: i64) -> [Value; 12] {
-    [
-        epoch.into(),
-        incident.id.into(),
-        incident.evidence.position.into(),
-        incident.updated_at.into(),
-        incident.connection_id.map(Uuid::from).into(),
-        incident.tenant.as_str().into(),
-        incident.kind.as_str().into(),
-        incident.severity.as_str().into(),
-        incident.status.as_str().into(),
-        incident.provider.as_ref().map(ProviderName::as_str).into(),
-        incident.owner.as_ref().map(Owner::as_str).into(),
-        to_json(incident).into(),
+fn row(incident: &Incident, epoch: i64) -> [Value; 12] {
+    values![
+        epoch,
+        incident.id,
+        incident.evidence.position,
+        incident.updated_at,
+        incident.connection_id.map(Uuid::from),
+        &incident.tenant,
+        incident.kind.as_str(),
+        incident.severity.as_str(),
+        incident.status.as_str(),
+        incident.provider.as_ref(),
+        incident.owner.as_ref(),
+        to_json(incident),
     ]
 }

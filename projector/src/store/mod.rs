@@ -8,9 +8,11 @@ pub(crate) mod counts;
 pub(crate) mod cursors;
 mod database;
 pub(crate) mod incidents;
-pub(crate) mod markers;
 pub(crate) mod old_epochs;
 pub(crate) mod outcomes;
 pub(crate) mod view;
 
-pub(crate) use self::database::{Writes, try_writing};
+pub(crate) use self::{
+    cursors::StoredCursor,
+    database::{Writes, try_writing},
+};

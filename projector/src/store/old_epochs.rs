@@ -5,22 +5,18 @@ use ledger::{Ledger, Sql, StoreError};
 use super::database::database;
 use crate::model::projection::ProjectionName;
 
-/// The rows of one table that a rebuild has replaced.
-pub(crate) struct OldRows {
-    delete: &'static str,
-    before_epoch: i64,
-}
-
-impl OldRows {
-    pub fn of(name: ProjectionName, before_epoch: i64) -> impl Iterator<Item = Self> {
-        deletes(name).iter().map(move |delete| Self { delete, before_epoch })
+/// Deletes a bounded number of a projection's rows from before an epoch. Gives false once none is left.
+pub(crate) async fn delete_some(
+    ledger: &Ledger,
+    name: ProjectionName,
+    epoch: i64,
+) -> Result<bool, StoreError> {
+    for delete in deletes(name) {
+        if database(ledger).changes_a_row(Sql::new(delete).bind(epoch)).await? {
+            return Ok(true);
+        }
     }
-
-    /// Deletes a bounded number of them, and says how many.
-    pub async fn delete_some(&self, ledger: &Ledger) -> Result<usize, StoreError> {
-        let sql = Sql::new(self.delete).push("RETURNING 1").bind(self.before_epoch);
-        Ok(database(ledger).write(sql).await?.len())
-    }
+    Ok(false)
 }
 
 fn deletes(name: ProjectionName) -> &'static [&'static str] {

@@ -2,26 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use ledger::{Ledger, ProviderName, Sql, StoreError, Tenant, Timestamp};
+use ledger::{EventSet, Ledger, ProviderName, Sql, StoreError, Tenant, Timestamp, values};
 
-use super::database::{Writes, database};
-use crate::model::outcomes::{Bucket, Counts, Period, Slot, Source, TrackRecord};
+use super::{
+    cursors,
+    database::{Writes, database},
+};
+use crate::model::{
+    outcomes::{Bucket, Counts, Period, Slot, Source, TrackRecord},
+    projection::ProjectionName,
+};
 
 /// Each bucket is added to its slot's, or replaces an older one.
 pub(crate) fn add_buckets(epoch: i64, slots: BTreeMap<Slot, Bucket>) -> Writes {
     let rows = slots.into_iter().map(|(((tenant, provider), period, slot), Bucket { start_ms, counts })| {
-        [
-            epoch.into(),
-            tenant.as_str().into(),
-            period.into(),
-            provider.as_str().into(),
-            slot.into(),
-            start_ms.into(),
-            counts.succeeded.into(),
-            counts.failed.into(),
-            counts.uncertain.into(),
-            counts.revoked.into(),
-        ]
+        let Counts { succeeded, failed, uncertain, revoked } = counts;
+        values![epoch, tenant, period, provider, slot, start_ms, succeeded, failed, uncertain, revoked]
     });
     Writes::of_rows("INSERT INTO refresh_outcomes AS o", rows,
         "ON CONFLICT (edition, tenant, period, provider, slot) DO UPDATE SET start_ms = excluded.start_ms,
@@ -35,15 +31,8 @@ pub(crate) fn add_buckets(epoch: i64, slots: BTreeMap<Slot, Bucket>) -> Writes {
 
 pub(crate) fn add_track_records(epoch: i64, records: BTreeMap<Source, TrackRecord>) -> Writes {
     let rows = records.into_iter().map(|((tenant, provider), record)| {
-        [
-            epoch.into(),
-            tenant.as_str().into(),
-            provider.as_str().into(),
-            record.refreshes.into(),
-            record.rotations.into(),
-            record.resends_recovered.into(),
-            record.resends_lost.into(),
-        ]
+        let TrackRecord { refreshes, rotations, resends_recovered, resends_lost } = record;
+        values![epoch, tenant, provider, refreshes, rotations, resends_recovered, resends_lost]
     });
     Writes::of_rows(
         "INSERT INTO track_records AS t",
@@ -65,14 +54,10 @@ pub(crate) async fn buckets(
          WHERE edition = (SELECT edition FROM checkpoints WHERE name = 'outcomes') AND tenant = ? AND period = ?",
     );
     let mut by_provider = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for row in database(ledger).fetch(sql.bind(tenant.as_str()).bind(period.as_str())).await? {
-        let counts = Counts {
-            succeeded: row.get(2)?,
-            failed: row.get(3)?,
-            uncertain: row.get(4)?,
-            revoked: row.get(5)?,
-        };
-        by_provider.entry(row.parse(0)?).or_default().insert(Timestamp::from_ms(row.get(1)?), counts);
+    for row in database(ledger).fetch(sql.bind(tenant).bind(period.as_str())).await? {
+        let (succeeded, failed, uncertain, revoked) = row.get(2)?;
+        let counts = Counts { succeeded, failed, uncertain, revoked };
+        by_provider.entry(row.get(0)?).or_default().insert(row.get(1)?, counts);
     }
     Ok(by_provider)
 }
@@ -81,15 +66,16 @@ pub(crate) async fn track_records(
     ledger: &Ledger,
     tenant: &Tenant,
 ) -> Result<BTreeMap<ProviderName, TrackRecord>, StoreError> {
+    // Under load the counts are a second old, and only a resend is worth waiting for.
+    cursors::catch_up(ledger, ProjectionName::Outcomes, EventSet::EndsOfDoubt).await?;
     let sql = Sql::new(
         "SELECT provider, refreshes, rotations, recovered, lost FROM track_records
          WHERE edition = (SELECT edition FROM checkpoints WHERE name = 'outcomes') AND tenant = ?",
     );
     let mut records = BTreeMap::new();
-    for row in database(ledger).fetch(sql.bind(tenant.as_str())).await? {
-        let (refreshes, rotations) = (row.get(1)?, row.get(2)?);
-        let (resends_recovered, resends_lost) = (row.get(3)?, row.get(4)?);
-        records.insert(row.parse(0)?, TrackRecord { refreshes, rotations, resends_recovered, resends_lost });
+    for row in database(ledger).fetch(sql.bind(tenant)).await? {
+        let (provider, refreshes, rotations, resends_recovered, resends_lost) = row.get(0)?;
+        records.insert(provider, TrackRecord { refreshes, rotations, resends_recovered, resends_lost });
     }
     Ok(records)
 }

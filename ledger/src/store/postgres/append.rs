@@ -22,27 +22,27 @@ use crate::{
 };
 
 /// One round trip: each column of the batch travels as an array.
-pub(super) async fn append(session: &mut Session, batch: &[Arc<Append>]) -> Result<Appended, StoreError> {
+pub(super) async fn append(session: &mut Session, batch: Vec<Arc<Append>>) -> Result<Appended, StoreError> {
     fn column<'a, R, T>(rows: &'a [R], value: impl Fn(&'a R) -> T) -> Vec<T> {
         rows.iter().map(value).collect()
     }
     let events: Vec<&EventRow> = batch.iter().flat_map(|append| &append.events).collect();
     let call = AppendCall::new(session.route)
-        .with(column(batch, |append| append.stream.id))?
-        .with(column(batch, |append| append.expected.0))?
-        .with(column(batch, |append| append.stream.version.0))?
-        .with(column(batch, |append| append.stream.due.map(Timestamp::ms)))?
-        .with(column(batch, |append| append.stream.kind))?
-        .with(column(batch, |append| append.stream.tenant.as_str()))?
-        .with(column(batch, |append| append.stream.name.as_ref().map(Name::as_str)))?
-        .with(column(batch, |append| append.stream.mac))?
-        .with(column(batch, |append| append.stream.snapshot.as_str()))?
-        .with(column(batch, |append| append.stream.sealed.as_slice()))?
-        .with(column(batch, |append| append.claim.map(|claim| claim.token.0)))?
-        .with(column(batch, |append| append.claim.map(|claim| claim.sightings as i64)))?
-        .with(column(batch, |append| append.expected_mac))?
-        .with(column(batch, |append| append.anchor.position.0))?
-        .with(column(batch, |append| append.anchor.event_id))?
+        .with(column(&batch, |append| append.stream.id))?
+        .with(column(&batch, |append| append.expected.0))?
+        .with(column(&batch, |append| append.stream.version.0))?
+        .with(column(&batch, |append| append.stream.due.map(Timestamp::ms)))?
+        .with(column(&batch, |append| append.stream.kind))?
+        .with(column(&batch, |append| append.stream.tenant.as_str()))?
+        .with(column(&batch, |append| append.stream.name.as_ref().map(Name::as_str)))?
+        .with(column(&batch, |append| append.stream.mac))?
+        .with(column(&batch, |append| append.stream.snapshot.as_str()))?
+        .with(column(&batch, |append| append.stream.sealed.as_slice()))?
+        .with(column(&batch, |append| append.claim.map(|claim| claim.token.0)))?
+        .with(column(&batch, |append| append.claim.map(|claim| claim.sightings as i64)))?
+        .with(column(&batch, |append| append.expected_mac))?
+        .with(column(&batch, |append| append.anchor.position.0))?
+        .with(column(&batch, |append| append.anchor.event_id))?
         .with(column(&events, |event| event.id))?
         .with(column(&events, |event| event.stream))?
         .with(column(&events, |event| event.version.0))?

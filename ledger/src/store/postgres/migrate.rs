@@ -23,8 +23,8 @@ const LOCK: &str = "SELECT pg_advisory_xact_lock(74207420); SET LOCAL lock_timeo
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(16);
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) async fn migrate(pool: &Arc<Pool>) -> Result<(), StoreError> {
-    let mut connection = pool.target.open().await?.connection;
+pub(in crate::store) async fn migrate(pool: &Arc<Pool>) -> Result<(), StoreError> {
+    let mut connection = pool.open().await?.connection;
     let beginning = async {
         let mut transaction = connection.begin_with(BEGIN).await?;
         let backend = sqlx::raw_sql("SELECT pg_backend_pid()::bigint").fetch_one(&mut *transaction).await?;

@@ -19,11 +19,10 @@ use std::{
 
 use tokio::{sync::Mutex, time::timeout};
 
-pub(super) use self::session::Standby;
 pub use self::status::PostgresStatus;
+pub(super) use self::{migrate::migrate, session::Standby};
 use self::{
-    options::Options,
-    pool::{Access, Member, Pool, Work},
+    pool::{Access, Pool, Work},
     session::{Session, Target},
 };
 use super::{
@@ -39,38 +38,23 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(super) struct Postgres {
-    pool: Arc<Pool>,
+    pub pool: Arc<Pool>,
     /// The pool's last epoch in which the standby is known to have answered.
     replicated_epoch: Arc<AtomicU64>,
     /// When the last write began that the standby has answered. It is locked while one is under way.
     standby_answered: Arc<Mutex<Option<Instant>>>,
-    is_unverified: bool,
 }
 
 impl Postgres {
     pub async fn connect(url: &str, standby: Standby) -> Result<Self, StoreError> {
-        let Options { connect, is_unverified } = Options::parse(url)?;
-        let target = timeout(FIRST_CONNECT_TIMEOUT, Target::detect(connect, standby)).await;
+        let target = timeout(FIRST_CONNECT_TIMEOUT, Target::detect(url, standby)).await;
         let target = target
             .map_err(|_| StoreError::unreachable(format!("no reply in {FIRST_CONNECT_TIMEOUT:?}")))??;
         Ok(Self {
             pool: Pool::new(target),
             replicated_epoch: Arc::default(),
             standby_answered: Arc::default(),
-            is_unverified,
         })
-    }
-
-    pub async fn status(&self) -> Result<PostgresStatus, StoreError> {
-        PostgresStatus::read(&self.pool, self.is_unverified).await
-    }
-
-    pub async fn migrate(&self) -> Result<(), StoreError> {
-        migrate::migrate(&self.pool).await
-    }
-
-    pub async fn read(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
-        self.pool.read(sql).await
     }
 
     pub async fn write(&self, sql: Sql) -> Result<Vec<Row>, StoreError> {
@@ -88,7 +72,7 @@ impl Postgres {
     pub async fn await_standby(&self) -> Result<(), StoreError> {
         let asked_at = Instant::now();
         let has_standby = Sql::new("SELECT 1 WHERE current_setting('synchronous_standby_names') <> ''");
-        if self.read(has_standby).await?.is_empty() {
+        if self.pool.read(has_standby).await?.is_empty() {
             return Ok(());
         }
         let lock = timeout(STANDBY_LOCK_TIMEOUT, self.standby_answered.lock()).await;
@@ -107,10 +91,7 @@ impl Postgres {
     async fn check_standby_after_silence(&self) -> Result<(), StoreError> {
         let epoch = self.pool.epoch();
         if self.replicated_epoch.load(Ordering::Relaxed) < epoch {
-            self.await_standby().await.map_err(|error| match error {
-                StoreError::Interrupted(cause) => StoreError::Unreachable(cause),
-                error => error,
-            })?;
+            self.await_standby().await.map_err(StoreError::before_sending)?;
             self.replicated_epoch.fetch_max(epoch, Ordering::Relaxed);
         }
         Ok(())
@@ -123,23 +104,15 @@ impl Postgres {
 
 /// A session outside the pool, opened when it is first needed and again after any failure.
 #[derive(Default)]
-pub(super) struct DedicatedSession(Option<Member>);
+pub(super) struct DedicatedSession(Option<Session>);
 
 impl DedicatedSession {
-    pub async fn append(
-        &mut self,
-        postgres: &Postgres,
-        batch: Vec<Arc<Append>>,
-    ) -> Result<Appended, StoreError> {
-        let pool = &postgres.pool;
-        self.run(pool, Access::Write, |session| {
-            Box::pin(async move { append::append(session, &batch).await })
-        })
-        .await
+    pub async fn append(&mut self, pool: &Pool, batch: Vec<Arc<Append>>) -> Result<Appended, StoreError> {
+        self.run(pool, Access::Write, |session| Box::pin(append::append(session, batch))).await
     }
 
-    pub async fn read(&mut self, postgres: &Postgres, sql: Sql) -> Result<Vec<Row>, StoreError> {
-        self.run(&postgres.pool, Access::Read, |session| Box::pin(session.read(sql))).await
+    pub async fn read(&mut self, pool: &Pool, sql: Sql) -> Result<Vec<Row>, StoreError> {
+        self.run(pool, Access::Read, |session| Box::pin(session.read(sql))).await
     }
 
     async fn run<T>(
@@ -148,16 +121,16 @@ impl DedicatedSession {
         access: Access,
         work: impl FnOnce(&mut Session) -> Work<'_, T>,
     ) -> Result<T, StoreError> {
-        let member = match self.0.take().filter(|member| pool.is_usable(member, access)) {
-            Some(member) => member,
+        let session = match self.0.take().filter(|session| pool.is_usable(session, access)) {
+            Some(session) => session,
             None => {
-                let member = pool.open().await?;
-                let lifted = pool.run_on(member, |session| Box::pin(session.lift_statement_timeout())).await;
+                let session = pool.open().await?;
+                let lifted = pool.run_on(session, |session| Box::pin(session.lift_statement_timeout())).await;
                 lifted.map_err(StoreError::unreachable)?.0
             }
         };
-        let (member, result) = pool.run_on(member, work).await?;
-        self.0 = Some(member);
+        let (session, result) = pool.run_on(session, work).await?;
+        self.0 = Some(session);
         Ok(result)
     }
 }

@@ -14,7 +14,7 @@ use std::{
 use parking_lot::Mutex;
 use sqlx::Connection;
 use tokio::{
-    sync::{AcquireError, OwnedSemaphorePermit, Semaphore},
+    sync::{AcquireError, Semaphore},
     time::timeout,
 };
 
@@ -41,28 +41,17 @@ pub(super) enum Access {
     Write,
 }
 
-pub(super) struct Pool {
-    pub target: Target,
-    idle: Mutex<Vec<(Member, Instant)>>,
+pub(in crate::store) struct Pool {
+    pub(super) target: Target,
+    idle: Mutex<Vec<(Session, Instant)>>,
     permits: Arc<Semaphore>,
     write_permits: Arc<Semaphore>,
     /// Goes up when a session falls silent. Those opened before then took the same path, and are not tried.
     epoch: AtomicU64,
 }
 
-/// A session, with the epoch in which it was opened.
-pub(super) struct Member {
-    pub session: Session,
-    epoch: u64,
-}
-
-struct Permit {
-    _write: Option<OwnedSemaphorePermit>,
-    _session: OwnedSemaphorePermit,
-}
-
 impl Pool {
-    pub fn new(target: Target) -> Arc<Self> {
+    pub(super) fn new(target: Target) -> Arc<Self> {
         Arc::new(Self {
             target,
             idle: Mutex::default(),
@@ -76,12 +65,12 @@ impl Pool {
         self.run(Access::Read, |session| Box::pin(session.read(sql))).await
     }
 
-    pub async fn write(self: &Arc<Self>, sql: Sql) -> Result<Vec<Row>, StoreError> {
+    pub(super) async fn write(self: &Arc<Self>, sql: Sql) -> Result<Vec<Row>, StoreError> {
         self.run(Access::Write, |session| Box::pin(session.write(sql))).await
     }
 
     /// Work that has begun runs to its end even if the caller goes away, which keeps its session usable.
-    pub async fn run<T: Send + 'static>(
+    pub(super) async fn run<T: Send + 'static>(
         self: &Arc<Self>,
         access: Access,
         work: impl FnOnce(&mut Session) -> Work<'_, T> + Send + 'static,
@@ -92,12 +81,12 @@ impl Pool {
             .map_err(StoreError::unreachable)?;
         let pool = self.clone();
         let done = tokio::spawn(async move {
-            let member = match pool.take_idle(access).await {
-                Some(member) => member,
+            let session = match pool.take_idle(access).await {
+                Some(session) => session,
                 None => pool.open().await?,
             };
-            let (member, result) = pool.run_on(member, work).await?;
-            pool.idle.lock().push((member, Instant::now()));
+            let (session, result) = pool.run_on(session, work).await?;
+            pool.idle.lock().push((session, Instant::now()));
             drop(permit);
             Ok(result)
         });
@@ -105,70 +94,70 @@ impl Pool {
     }
 
     /// A session that does not count against the size of the pool.
-    pub async fn open(&self) -> Result<Member, StoreError> {
-        let epoch = self.epoch();
-        Ok(Member { session: self.target.open().await?, epoch })
+    pub(super) async fn open(&self) -> Result<Session, StoreError> {
+        self.target.open(self.epoch()).await
     }
 
     /// A session that fails is dropped, since its state is not known.
-    pub async fn run_on<T>(
+    pub(super) async fn run_on<T>(
         &self,
-        mut member: Member,
+        mut session: Session,
         work: impl FnOnce(&mut Session) -> Work<'_, T>,
-    ) -> Result<(Member, T), StoreError> {
-        let Ok(result) = timeout(STATEMENT_TIMEOUT, work(&mut member.session)).await else {
-            self.retire_all_as_old_as(&member);
+    ) -> Result<(Session, T), StoreError> {
+        let Ok(result) = timeout(STATEMENT_TIMEOUT, work(&mut session)).await else {
+            self.retire_all_as_old_as(&session);
             return Err(StoreError::Interrupted(format!("no reply in {STATEMENT_TIMEOUT:?}")));
         };
-        Ok((member, result?))
+        Ok((session, result?))
     }
 
-    pub fn epoch(&self) -> u64 {
+    pub(super) fn epoch(&self) -> u64 {
         self.epoch.load(Ordering::Relaxed)
     }
 
-    pub fn is_usable(&self, member: &Member, access: Access) -> bool {
-        member.epoch == self.epoch() && (access == Access::Read || !member.session.is_read_only)
+    pub(super) fn is_usable(&self, session: &Session, access: Access) -> bool {
+        session.epoch == self.epoch() && (access == Access::Read || !session.is_read_only)
     }
 
-    pub async fn close(&self) {
+    pub(super) async fn close(&self) {
         let _all = self.permits.acquire_many(SIZE).await;
         self.permits.close();
         let idle = std::mem::take(&mut *self.idle.lock());
-        for (member, _) in idle {
-            let _ = member.session.connection.close().await;
+        for (session, _) in idle {
+            let _ = session.connection.close().await;
         }
     }
 
-    async fn acquire(&self, access: Access) -> Result<Permit, AcquireError> {
+    /// Waits for room in the pool, which is given back when the result is dropped.
+    async fn acquire(&self, access: Access) -> Result<impl Send + use<>, AcquireError> {
         let write = match access {
             Access::Read => None,
             Access::Write => Some(self.write_permits.clone().acquire_owned().await?),
         };
-        Ok(Permit { _write: write, _session: self.permits.clone().acquire_owned().await? })
+        Ok((write, self.permits.clone().acquire_owned().await?))
     }
 
-    async fn take_idle(&self, access: Access) -> Option<Member> {
+    async fn take_idle(&self, access: Access) -> Option<Session> {
         loop {
-            let (mut member, since) = {
+            let (mut session, since) = {
                 let mut idle = self.idle.lock();
                 // A write passes over a read-only session, and leaves it to the reads.
-                idle.retain(|(member, _)| self.is_usable(member, Access::Read));
-                let newest = idle.iter().rposition(|(member, _)| self.is_usable(member, access))?;
+                idle.retain(|(session, _)| self.is_usable(session, Access::Read));
+                let newest = idle.iter().rposition(|(session, _)| self.is_usable(session, access))?;
                 idle.remove(newest)
             };
             if since.elapsed() < PING_AFTER {
-                return Some(member);
+                return Some(session);
             }
-            match timeout(PING_TIMEOUT, member.session.connection.ping()).await {
-                Ok(Ok(())) => return Some(member),
+            match timeout(PING_TIMEOUT, session.connection.ping()).await {
+                Ok(Ok(())) => return Some(session),
                 Ok(Err(_closed)) => {}
-                Err(_silent) => self.retire_all_as_old_as(&member),
+                Err(_silent) => self.retire_all_as_old_as(&session),
             }
         }
     }
 
-    fn retire_all_as_old_as(&self, silent: &Member) {
+    fn retire_all_as_old_as(&self, silent: &Session) {
         self.epoch.fetch_max(silent.epoch + 1, Ordering::Relaxed);
     }
 }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _,
-    postgres::{PgConnectOptions, PgRow},
-};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row as _, postgres::PgRow};
 
 use super::{
+    options::Options,
     replication::{Scope, confirmed, durable_settings},
     statement::{bound, inlined},
 };
@@ -51,39 +49,41 @@ pub(in crate::store) enum Standby {
 
 /// Where and how to open sessions.
 pub(super) struct Target {
-    options: PgConnectOptions,
+    pub options: Options,
     pub route: Route,
     standby: Standby,
 }
 
 impl Target {
     /// Connects once, to learn the route and to fail early.
-    pub async fn detect(options: PgConnectOptions, standby: Standby) -> Result<Self, StoreError> {
+    pub async fn detect(url: &str, standby: Standby) -> Result<Self, StoreError> {
         // Only a session that began with our own start-up message has its settings from the client. A pooler's
         // sessions are older than their clients, and it applies these with `SET`.
         const FACTS: &str = "SELECT bool_and(source = 'client'), pg_is_in_recovery(),
                                     current_setting('server_version_num')::bigint
                              FROM pg_settings WHERE name IN ('application_name', 'DateStyle', 'TimeZone')";
-        let mut connection = options.connect().await.map_err(StoreError::unreachable)?;
+        let mut options = Options::parse(url)?;
+        let mut connection = options.connect.connect().await.map_err(StoreError::unreachable)?;
         let facts = sqlx::raw_sql(FACTS).fetch_one(&mut connection).await?;
         connection.close().await?;
         check_version(facts.try_get(2)?)?;
         if facts.try_get(1)? && standby == Standby::Refused {
             return Err(is_standby());
         }
-        Ok(match facts.try_get(0)? {
-            true => Self { options, route: Route::Direct, standby },
+        let route = if facts.try_get(0)? { Route::Direct } else { Route::Pooled };
+        if route == Route::Pooled {
             // Statements inside transactions are still prepared, but with no name to outlive them.
-            false => Self { options: options.statement_cache_capacity(0), route: Route::Pooled, standby },
-        })
+            options.connect = options.connect.statement_cache_capacity(0);
+        }
+        Ok(Self { options, route, standby })
     }
 
-    pub async fn open(&self) -> Result<Session, StoreError> {
+    pub async fn open(&self, epoch: u64) -> Result<Session, StoreError> {
         let mut problem = format!("no connection in {CONNECT_TIMEOUT:?}");
         let opening = async {
             loop {
-                match self.options.connect().await {
-                    Ok(connection) => return self.set_up(connection).await,
+                match self.options.connect.connect().await {
+                    Ok(connection) => return self.set_up(connection, epoch).await,
                     Err(error) if is_transient(&error) => problem = error.to_string(),
                     Err(error) => return Err(StoreError::unreachable(error)),
                 }
@@ -94,9 +94,9 @@ impl Target {
         opened.map_err(|_| StoreError::Unreachable(problem))?
     }
 
-    async fn set_up(&self, connection: PgConnection) -> Result<Session, StoreError> {
+    async fn set_up(&self, connection: PgConnection, epoch: u64) -> Result<Session, StoreError> {
         let mut session =
-            Session { connection, route: self.route, standby: self.standby, is_read_only: false };
+            Session { connection, route: self.route, standby: self.standby, is_read_only: false, epoch };
         if self.route == Route::Direct {
             let durable = durable_settings(Scope::Session);
             let set_up = format!(
@@ -120,6 +120,8 @@ pub(super) struct Session {
     standby: Standby,
     /// Fixed at its start: a session keeps a setting of its database or role even after that is reset.
     pub is_read_only: bool,
+    /// The pool's epoch when it was opened.
+    pub epoch: u64,
 }
 
 impl Session {

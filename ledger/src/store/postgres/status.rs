@@ -25,7 +25,7 @@ pub struct PostgresStatus {
 }
 
 impl PostgresStatus {
-    pub(super) async fn read(pool: &Arc<Pool>, is_link_unverified: bool) -> Result<Self, StoreError> {
+    pub(in crate::store) async fn read(pool: &Arc<Pool>) -> Result<Self, StoreError> {
         let sql = Sql::new(
             "SELECT pg_is_in_recovery(), current_setting('fsync')::bool, current_setting('full_page_writes')::bool,
                     current_setting('synchronous_standby_names') <> '',
@@ -46,7 +46,7 @@ impl PostgresStatus {
             is_read_only: row.get(7)?,
             version: row.get(8)?,
             is_pooled: pool.target.route == Route::Pooled,
-            is_link_unverified,
+            is_link_unverified: pool.target.options.is_unverified,
         })
     }
 }

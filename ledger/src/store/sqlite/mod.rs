@@ -67,12 +67,8 @@ impl Sqlite {
     /// Keeps the same record of the steps that have run as sqlx does on Postgres.
     pub async fn migrate(&self) -> Result<(), StoreError> {
         // A command must not change the tables under a server of an older release.
-        let _lock = self
-            .lock
-            .is_none()
-            .then(|| lock_beside(self.writer.path()))
-            .transpose()
-            .map_err(cannot_migrate)?;
+        let lock = (!self.is_locked()).then(|| lock_beside(&self.writer.path));
+        let _lock = lock.transpose().map_err(cannot_migrate)?;
         let run = |transaction: &Connection| {
             transaction.execute_batch(
                 "CREATE TABLE IF NOT EXISTS _sqlx_migrations (
@@ -119,18 +115,14 @@ impl Sqlite {
         copy.run(|copy| Ok(copy.execute_batch("UPDATE head SET is_backup = 1")?)).await
     }
 
-    pub async fn empty_log(&self) -> Result<(), StoreError> {
-        self.truncate_log(Duration::ZERO).await
-    }
-
     /// The writer goes last, and checkpoints the write-ahead log into the file.
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
     }
 
-    async fn truncate_log(&self, reader_timeout: Duration) -> Result<(), StoreError> {
-        let path = self.writer.path().to_owned();
+    pub async fn truncate_log(&self, reader_timeout: Duration) -> Result<(), StoreError> {
+        let path = self.writer.path.clone();
         self.writer.run(move |writer| Ok(wal::truncate(writer, &path, reader_timeout)?)).await
     }
 
@@ -139,20 +131,13 @@ impl Sqlite {
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let transact = |connection: &mut Connection| {
-            let transaction =
-                Transaction::new(connection, TransactionBehavior::Immediate).map_err(not_begun)?;
+            let begun = Transaction::new(connection, TransactionBehavior::Immediate);
+            let transaction = begun.map_err(|error| StoreError::from(error).before_sending())?;
             let result = work(&transaction)?;
             transaction.commit()?;
             Ok(result)
         };
         self.writer.run(transact).await
-    }
-}
-
-fn not_begun(error: rusqlite::Error) -> StoreError {
-    match error.into() {
-        StoreError::Interrupted(cause) => StoreError::Unreachable(cause),
-        error => error,
     }
 }
 

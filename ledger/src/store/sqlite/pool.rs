@@ -14,7 +14,7 @@ use crate::StoreError;
 type Open = fn(&Path) -> rusqlite::Result<Connection>;
 
 pub(super) struct Pool {
-    path: PathBuf,
+    pub path: PathBuf,
     open: Open,
     size: u32,
     idle: Mutex<Vec<Connection>>,
@@ -25,10 +25,6 @@ impl Pool {
     pub fn new(path: &Path, size: u32, open: Open) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(size as usize));
         Arc::new(Self { path: path.to_owned(), open, size, idle: Mutex::default(), permits })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Work that has begun runs to its end, even if the caller goes away.
