@@ -1,4 +1,4 @@
-//! The messages that every feed carries. They follow from the events alone, so any range can be told again.
+//! The messages that every feed carries. They follow from the events alone, so any range can be sent again.
 
 use std::collections::BTreeMap;
 
@@ -45,12 +45,13 @@ pub struct Data {
     /// Counts from 0 the messages of one position, since an event can make several.
     pub part: u32,
     #[serde(flatten)]
-    pub news: News,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(untagged)]
-pub enum News {
+#[schema(as = News)]
+pub enum Content {
     Status {
         change: Change,
         status: Status,
@@ -128,7 +129,7 @@ impl Selection {
     }
 
     pub fn includes(&self, message: &Message) -> bool {
-        self.topics.contains(&message.data.news.topic())
+        self.topics.contains(&message.data.content.topic())
             && self.connection.is_none_or(|id| message.data.connection_id == Some(id))
     }
 }
@@ -172,15 +173,15 @@ pub async fn read(
     let mut messages = Vec::with_capacity(events.len());
     for recorded in &events {
         let incidents = changes.remove(&recorded.position).into_iter().flatten();
-        let incidents = incidents.map(|incident| News::Incident { incident: incident.into() });
-        let checkpoint = audit::Checkpoint::of(&recorded.event).map(News::Checkpoint);
-        let news = status(recorded)
+        let incidents = incidents.map(|incident| Content::Incident { incident: incident.into() });
+        let checkpoint = audit::Checkpoint::of(&recorded.event).map(Content::Checkpoint);
+        let contents = status(recorded)
             .into_iter()
             .chain(rotation(recorded))
             .chain(checkpoint)
             .chain(incidents)
             .chain(provider(recorded));
-        let all = (0..).zip(news).map(|(part, news)| Message::new(recorded, part, news));
+        let all = (0..).zip(contents).map(|(part, content)| Message::new(recorded, part, content));
         messages.extend(all.filter(|message| selection.includes(message)));
     }
     Ok(Page { messages, through })
@@ -203,18 +204,18 @@ pub async fn add_names(ledger: &Ledger, messages: &mut [Message]) -> Result<(), 
     Ok(())
 }
 
-fn rotation(recorded: &Recorded) -> Option<News> {
+fn rotation(recorded: &Recorded) -> Option<Content> {
     match &recorded.event {
         Event::Connected { tokens, .. } | Event::Succeeded { tokens, .. }
             if recorded.standing?.generation.0 > 1 =>
         {
-            Some(News::Rotated { expires_at: tokens.expires_at })
+            Some(Content::Rotated { expires_at: tokens.expires_at })
         }
         _ => None,
     }
 }
 
-fn status(recorded: &Recorded) -> Option<News> {
+fn status(recorded: &Recorded) -> Option<Content> {
     let standing = recorded.standing?;
     let (change, reason) = match (&recorded.event, standing.prior, standing.status) {
         (Event::Connected { .. }, ..) => (Change::Connected, None),
@@ -229,20 +230,20 @@ fn status(recorded: &Recorded) -> Option<News> {
         _ if recorded.new_need().is_some() => (Change::Needs, None),
         _ => return None,
     };
-    Some(News::Status { change, status: standing.status, reason, need: recorded.need()? })
+    Some(Content::Status { change, status: standing.status, reason, need: recorded.need()? })
 }
 
-fn provider(recorded: &Recorded) -> Option<News> {
+fn provider(recorded: &Recorded) -> Option<Content> {
     let (provider, cause) = match recorded.event {
         Event::ProviderDown { ref provider, cause, again: false } => (provider, Some(cause)),
         Event::ProviderUp { ref provider, remaining } => (provider, remaining),
         Event::ProviderReconfigured { ref provider, cause, remaining } => (provider, cause.or(remaining)),
         _ => return None,
     };
-    Some(News::Provider { provider: provider.clone(), need: cause.map_or(Need::NOTHING, Need::after) })
+    Some(Content::Provider { provider: provider.clone(), need: cause.map_or(Need::NOTHING, Need::after) })
 }
 
-impl News {
+impl Content {
     fn topic(&self) -> Topic {
         match self {
             Self::Rotated { .. } => Topic::Rotated,
@@ -255,14 +256,16 @@ impl News {
 }
 
 impl Message {
-    fn new(recorded: &Recorded, part: u32, news: News) -> Self {
-        let (tenant, topic) = (recorded.tenant.clone(), news.topic());
+    fn new(recorded: &Recorded, part: u32, content: Content) -> Self {
+        let (tenant, topic) = (recorded.tenant.clone(), content.topic());
         let connection = ConnectionId::from(recorded.stream);
-        let (subject, connection_id) = match &news {
-            News::Incident { incident } => {
+        let (subject, connection_id) = match &content {
+            Content::Incident { incident } => {
                 (format!("token-ledger.{tenant}.{topic}.{}", incident.kind), incident.connection_id)
             }
-            News::Checkpoint(_) | News::Provider { .. } => (format!("token-ledger.{tenant}.{topic}"), None),
+            Content::Checkpoint(_) | Content::Provider { .. } => {
+                (format!("token-ledger.{tenant}.{topic}"), None)
+            }
             _ => (format!("token-ledger.{tenant}.{topic}.{connection}"), Some(connection)),
         };
         let generation = connection_id.and(recorded.standing).map(|standing| standing.generation);
@@ -283,7 +286,7 @@ impl Message {
                 generation,
                 position: recorded.position,
                 part,
-                news,
+                content,
             },
         }
     }

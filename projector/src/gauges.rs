@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ledger::{Ledger, StoreError};
-use metrics::{Gauge, Label, gauge};
+use metrics::{Label, gauge};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -27,36 +27,30 @@ pub(crate) async fn keep_current(ledger: Ledger, names: Vec<ProjectionName>) {
     }
 }
 
-#[derive(PartialEq)]
-struct Series(&'static str, Vec<Label>);
-
-impl Series {
-    fn gauge(&self) -> Gauge {
-        gauge!(self.0, self.1.clone())
-    }
-}
+/// A metric's name and labels.
+type Series = (&'static str, Vec<Label>);
 
 async fn measure(ledger: &Ledger, names: &[ProjectionName]) -> Result<Vec<(Series, f64)>, StoreError> {
     let mut readings = Vec::new();
     for Progress { name, position, head, lag_seconds, .. } in cursors::progress(ledger, names).await? {
-        let series = |metric| Series(metric, vec![Label::new("projection", name.as_str())]);
+        let series = |metric| (metric, vec![Label::new("projection", name.as_str())]);
         readings.push((series("token_ledger_projection_lag_events"), (head.0 - position.0) as f64));
         readings.push((series("token_ledger_projection_lag_seconds"), lag_seconds));
     }
     for gauge in counts::GAUGES {
         let series = gauge.read(ledger).await?.into_iter();
-        readings.extend(series.map(|(labels, count)| (Series(gauge.name, labels), count as f64)));
+        readings.extend(series.map(|(labels, count)| ((gauge.name, labels), count as f64)));
     }
     Ok(readings)
 }
 
 /// A series whose rows are gone drops to zero, or it would keep its last value for good.
 fn show(shown: &mut Vec<Series>, readings: Vec<(Series, f64)>) {
-    for gone in shown.drain(..).filter(|old| readings.iter().all(|(series, _)| series != old)) {
-        gone.gauge().set(0);
+    for (name, labels) in shown.drain(..).filter(|old| readings.iter().all(|(series, _)| series != old)) {
+        gauge!(name, labels).set(0);
     }
-    for (series, value) in readings {
-        series.gauge().set(value);
-        shown.push(series);
+    for ((name, labels), value) in readings {
+        gauge!(name, labels.clone()).set(value);
+        shown.push((name, labels));
     }
 }

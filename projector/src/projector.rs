@@ -7,7 +7,7 @@ use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    alerts::{self, Recipients},
+    alerts::{self, Outbox, Recipients},
     error::Error,
     gauges,
     incidents::Incidents,
@@ -45,11 +45,11 @@ impl Projector {
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         };
-        let (outbox, dispatcher) = alerts::start(ledger.clone(), projector.recipients.subscribe());
+        let (recipients, queued) = (projector.recipients.subscribe(), Arc::new(Notify::new()));
         projector.run_table(View::default).await?;
         projector.run_table(|| Incidents).await?;
         projector.run_table(|| Outcomes).await?;
-        projector.run(outbox).await?;
+        projector.run(Outbox { recipients: recipients.clone(), queued: queued.clone() }).await?;
         if let Some(settings) = nats {
             let (mut publisher, bucket, peers) = nats::connect(settings, ledger.clone()).await?;
             projector.spawn(peers);
@@ -57,7 +57,7 @@ impl Projector {
             projector.run(publisher).await?;
             projector.run(bucket).await?;
         }
-        projector.spawn(dispatcher.run());
+        projector.spawn(alerts::dispatch(ledger.clone(), recipients, queued));
         projector.spawn(gauges::keep_current(ledger, projector.names.clone()));
         Ok(projector)
     }

@@ -137,7 +137,7 @@ async fn a_newer_kind_of_stream_is_not_called_tampering() {
 }
 
 #[tokio::test]
-async fn racing_nodes_sign_one_checkpoint_and_only_for_news() {
+async fn racing_nodes_sign_one_checkpoint_and_only_for_new_events() {
     let fixture = Fixture::new().await;
     for round in 1..=2 {
         fixture.append(3).await;
@@ -152,7 +152,7 @@ async fn racing_nodes_sign_one_checkpoint_and_only_for_news() {
 }
 
 #[tokio::test]
-async fn no_checkpoint_blesses_an_altered_event() {
+async fn no_checkpoint_signs_an_altered_event() {
     let fixture = Fixture::new().await;
     fixture.append(3).await;
     fixture

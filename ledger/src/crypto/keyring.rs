@@ -15,7 +15,7 @@ use ring::signature::{Ed25519KeyPair, KeyPair};
 use secrecy::{ExposeSecret, SecretSlice};
 use sha2::Sha256;
 
-use crate::{Database, Fingerprint, MasterKey, Secrets, Sql, StoreError, Tenant, Value, values};
+use crate::{Database, Fingerprint, MasterKey, Secrets, Sql, StoreError, Tenant, Token, Value, values};
 
 /// Chains an event to the one before it in its stream.
 pub(crate) type Mac = [u8; 16];
@@ -199,6 +199,15 @@ impl Keyring {
     /// Whether this was sealed under a key that another process has added since the last reload.
     pub(crate) fn is_behind(&self, sealed: &[u8]) -> bool {
         !self.sealing.read().by_id.contains_key(&sealing_key_of(sealed))
+    }
+}
+
+impl Secrets {
+    /// Fingerprints a token and holds it.
+    pub fn hold_new(&mut self, keyring: &Keyring, tenant: &Tenant, token: Token) -> Fingerprint {
+        let fingerprint = keyring.fingerprint(tenant, token.expose());
+        self.hold(fingerprint, token);
+        fingerprint
     }
 }
 

@@ -5,9 +5,7 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::encoding::in_base64;
-use crate::{
-    Account, Extra, Generation, Keyring, Labels, Tenant, Version, model::extra::rename_reserved_key,
-};
+use crate::{Account, Extra, Generation, Labels, Version, model::extra::rename_reserved_key};
 
 /// A keyed hash that stands for a token wherever the token itself may not be.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -95,13 +93,6 @@ impl Secrets {
         if self.token(fingerprint).is_none() {
             self.tokens.push((fingerprint, token));
         }
-    }
-
-    /// Fingerprints a token and holds it.
-    pub fn hold_new(&mut self, keyring: &Keyring, tenant: &Tenant, token: Token) -> Fingerprint {
-        let fingerprint = keyring.fingerprint(tenant, token.expose());
-        self.hold(fingerprint, token);
-        fingerprint
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = (Fingerprint, &Token)> {

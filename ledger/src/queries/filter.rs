@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::events::select;
 use crate::{
-    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp, Witness,
+    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp,
     model::need::carries_assessment,
 };
 
@@ -149,10 +149,13 @@ impl Ledger {
         self.read_filtered(select(&[Recorded::COLUMNS]), filter, Order::OldestFirst, limit, read).await
     }
 
-    /// The newest event that passes the filter. Its body need not be readable.
-    pub async fn newest_event(&self, filter: EventFilter<'_>) -> Result<Option<Witness>, StoreError> {
-        let read = |row: &Row, Common { position, .. }: Common| {
-            Ok(Some(Witness { cursor: Cursor { position, event_id: row.get(4)? }, at: row.get(5)? }))
+    /// The place and time of the newest event that passes the filter. Its body need not be readable.
+    pub async fn newest_event(
+        &self,
+        filter: EventFilter<'_>,
+    ) -> Result<Option<(Cursor, Timestamp)>, StoreError> {
+        let read = |row: &Row, _: Common| {
+            Ok(Some((Cursor { position: row.get(0)?, event_id: row.get(4)? }, row.get(5)?)))
         };
         Ok(self.read_filtered(select(&["id, at_ms"]), filter, Order::NewestFirst, 1, read).await?.pop())
     }

@@ -64,7 +64,7 @@ impl NodeWitness {
         self.state.lock().file = Some(file);
     }
 
-    /// The file is written before any commit is acknowledged, so a killed process has still left its word.
+    /// The file is written before any commit is acknowledged, so a killed process has still left its evidence.
     /// It is not synced: a witness that lags says less, but nothing false.
     pub fn note(&self, witness: Witness, keyring: &Keyring) {
         let mut state = self.state.lock();

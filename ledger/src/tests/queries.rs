@@ -1,7 +1,6 @@
 //! The filters that read an event's body, and so drop rows that the database has already counted against a limit.
 
 use super::*;
-use crate::Witness;
 
 on_both_stores!(a_success_that_carries_a_need_is_found_among_routine_ones);
 
@@ -32,10 +31,7 @@ async fn a_success_that_carries_a_need_is_found_among_routine_ones(store: Store)
     // The 30th refresh brings the need, and the 31st ends it.
     assert_eq!(versions(ledger.find_events(unusual, 1).await.unwrap()), [91]);
     let all = ledger.find_events(unusual, 3).await.unwrap();
-    assert_eq!(
-        ledger.newest_event(unusual).await.unwrap(),
-        Some(Witness { cursor: all[1].cursor(), at: all[1].at })
-    );
+    assert_eq!(ledger.newest_event(unusual).await.unwrap(), Some((all[1].cursor(), all[1].at)));
     assert_eq!(versions(all), [91, 94]);
     let asked = ledger.search_events(EventFilter::default(), Some(Actor::Operator), None, 2).await;
     assert_eq!(versions(asked.unwrap()), [89]);

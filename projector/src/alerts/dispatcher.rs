@@ -20,27 +20,20 @@ const COMMIT_ALLOWANCE: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 24 * 3600);
 
-pub(crate) struct Dispatcher {
-    pub(super) ledger: Ledger,
-    pub(super) recipients: watch::Receiver<Recipients>,
-    pub(super) queued: Arc<Notify>,
-}
-
-impl Dispatcher {
-    pub async fn run(self) {
-        let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Owner, AbortHandle>::new());
-        loop {
-            while tasks.try_join_next().is_some() {}
-            running.retain(|_, task| !task.is_finished());
-            // The runner reports a database that is away.
-            for recipient in alerts::due(&self.ledger).await.unwrap_or_default() {
-                running.entry(recipient).or_insert_with_key(|recipient| {
-                    tasks.spawn(deliver_due(self.ledger.clone(), self.recipients.clone(), recipient.clone()))
-                });
-            }
-            if timeout(POLL_INTERVAL, self.queued.notified()).await.is_ok() {
-                sleep(COMMIT_ALLOWANCE).await;
-            }
+/// `queued` says that the outbox has added alerts.
+pub(crate) async fn dispatch(ledger: Ledger, recipients: watch::Receiver<Recipients>, queued: Arc<Notify>) {
+    let (mut tasks, mut running) = (JoinSet::new(), HashMap::<Owner, AbortHandle>::new());
+    loop {
+        while tasks.try_join_next().is_some() {}
+        running.retain(|_, task| !task.is_finished());
+        // The runner reports a database that is away.
+        for recipient in alerts::due(&ledger).await.unwrap_or_default() {
+            running.entry(recipient).or_insert_with_key(|recipient| {
+                tasks.spawn(deliver_due(ledger.clone(), recipients.clone(), recipient.clone()))
+            });
+        }
+        if timeout(POLL_INTERVAL, queued.notified()).await.is_ok() {
+            sleep(COMMIT_ALLOWANCE).await;
         }
     }
 }

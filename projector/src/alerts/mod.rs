@@ -7,21 +7,8 @@ mod endpoint;
 mod outbox;
 mod recipients;
 
-use std::sync::Arc;
-
-use ledger::Ledger;
-use tokio::sync::{Notify, watch};
-
-use self::{dispatcher::Dispatcher, outbox::Outbox};
+pub(crate) use self::{dispatcher::dispatch, outbox::Outbox};
 pub use self::{
     endpoint::{Endpoint, EndpointSettings},
     recipients::Recipients,
 };
-
-pub(crate) fn start(ledger: Ledger, recipients: watch::Receiver<Recipients>) -> (Outbox, Dispatcher) {
-    let queued = Arc::new(Notify::new());
-    (
-        Outbox { recipients: recipients.clone(), queued: queued.clone() },
-        Dispatcher { ledger, recipients, queued },
-    )
-}

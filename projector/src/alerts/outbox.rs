@@ -8,7 +8,7 @@ use tokio::sync::{Notify, watch};
 use super::recipients::Recipients;
 use crate::{
     error::Error,
-    feed::{self, Message, News, Selection, Topic},
+    feed::{self, Content, Message, Selection, Topic},
     json::to_json,
     model::projection::ProjectionName,
     projection::{Batch, Output, Projection},
@@ -19,8 +19,8 @@ use crate::{
 };
 
 pub(crate) struct Outbox {
-    pub(super) recipients: watch::Receiver<Recipients>,
-    pub(super) queued: Arc<Notify>,
+    pub recipients: watch::Receiver<Recipients>,
+    pub queued: Arc<Notify>,
 }
 
 impl Projection for Outbox {
@@ -44,7 +44,7 @@ impl Projection for Outbox {
 }
 
 fn alert<'a>(message: &'a Message, recipients: &'a Recipients) -> Option<NewAlert<'a>> {
-    let News::Incident { incident } = &message.data.news else { return None };
+    let Content::Incident { incident } = &message.data.content else { return None };
     Some(NewAlert {
         // A signature covers `id.timestamp.body`, so the scheme allows no dot in an id.
         id: message.id.replace('.', "_"),

@@ -52,7 +52,7 @@ impl PublishGuard {
         }
         state.checked = Some((identity, stream.last_sequence()));
 
-        // A restored backup halts itself. If it is a copy, its news would mislead the original's subscribers.
+        // A restored backup halts itself. If it is a copy, its messages would mislead the original's subscribers.
         let halt = continuity.state.halt;
         if halt.is_some()
             && halt != state.cleared

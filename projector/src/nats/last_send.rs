@@ -46,7 +46,7 @@ pub(super) async fn between(
     through: Position,
 ) -> Result<Option<Witness>, StoreError> {
     let sends = EventFilter { after, through: Some(through), kind: Some("Sent"), ..EventFilter::default() };
-    ledger.newest_event(sends).await
+    Ok(ledger.newest_event(sends).await?.map(|(cursor, at)| Witness { cursor, at }))
 }
 
 #[cfg(test)]

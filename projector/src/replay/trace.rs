@@ -1,4 +1,4 @@
-//! One token's story: whose it is, who received it and what became of it.
+//! One token's history: whose it is, who received it and what became of it.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
@@ -110,7 +110,7 @@ pub struct Recipient {
     at: Timestamp,
 }
 
-/// The token's story in each of the tenant's connections that has held it, the latest first.
+/// The token's history in each of the tenant's connections that has held it, the latest first.
 pub async fn trace(ledger: &Ledger, tenant: &Tenant, token: &str) -> Result<Vec<Trace>, StoreError> {
     let token = ledger.keyring().fingerprint(tenant, token);
     let holders = ledger.holders_of(tenant, token, MAX_CONNECTIONS).await?;

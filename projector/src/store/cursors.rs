@@ -116,10 +116,10 @@ pub(super) async fn catch_up(
     let through = *ledger.head().borrow();
     let mut after = cursor.read().await?.position;
     if after < through
-        && let Some(newest) =
+        && let Some((newest, _)) =
             ledger.newest_event(EventFilter::within(Span { after, through }, awaited)).await?
     {
-        while after < newest.cursor.position && started.elapsed() < CATCH_UP_TIMEOUT {
+        while after < newest.position && started.elapsed() < CATCH_UP_TIMEOUT {
             sleep(Duration::from_millis(5)).await;
             after = cursor.read().await?.position;
         }
