@@ -37,8 +37,10 @@ macro_rules! fields {
 fields! { |row, column|
     bool => row.decode(column, |value| Some(value.as_i64().ok()? != 0));
     i64 => row.decode(column, |value| value.as_i64().ok());
-    &'r str, String => row.decode(column, |value| value.as_str().ok()).map(Self::from);
-    &'r [u8], Vec<u8> => row.decode(column, |value| value.as_blob().ok()).map(Self::from);
+    &'r str => row.decode(column, |value| value.as_str().ok());
+    &'r [u8] => row.decode(column, |value| value.as_blob().ok());
+    String => row.get(column).map(str::to_owned);
+    Vec<u8> => row.get(column).map(<[u8]>::to_vec);
     Uuid => row.decode(column, |value| Uuid::from_slice(value.as_blob().ok()?).ok());
     [u8; 16] => row.get::<&[u8]>(column)?.try_into().map_err(|_| wrong_type::<Self>(column));
     Position, Version, Generation, Fingerprint => row.get(column).map(Self);
