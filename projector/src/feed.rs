@@ -1,18 +1,18 @@
-//! The messages that every feed carries. They follow from the events alone, so any range can be told again.
+//! The messages that every feed carries. They follow from the events alone, so any range can be sent again.
 
 use std::collections::BTreeMap;
 
 use ledger::{
     ConnectionId, Cursor, Event, EventFilter, EventSet, Generation, Ledger, Name, Need, Position,
-    ProviderName, Recorded, RevokeReason, Status, StoreError, Tenant, Timestamp, audit, words,
+    ProviderName, Recorded, RevokeReason, Span, Status, StoreError, Tenant, Timestamp, audit, words,
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
     incidents::{self, Incident},
-    model::projection::ProjectionName,
-    store::{self, cursors},
+    model::{incident::RELEVANT, projection::ProjectionName},
+    store::{self, StoredCursor},
 };
 
 /// A CloudEvents 1.0 document.
@@ -45,12 +45,13 @@ pub struct Data {
     /// Counts from 0 the messages of one position, since an event can make several.
     pub part: u32,
     #[serde(flatten)]
-    pub news: News,
+    pub content: Content,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 #[serde(untagged)]
-pub enum News {
+#[schema(as = News)]
+pub enum Content {
     Status {
         change: Change,
         status: Status,
@@ -121,14 +122,14 @@ impl Selection {
         if self.topics.contains(&Topic::Rotated) {
             EventSet::WithoutSends
         } else if self.topics == [Topic::Incident] {
-            incidents::RELEVANT
+            RELEVANT
         } else {
             EventSet::WithoutRoutine
         }
     }
 
     pub fn includes(&self, message: &Message) -> bool {
-        self.topics.contains(&message.data.news.topic())
+        self.topics.contains(&message.data.content.topic())
             && self.connection.is_none_or(|id| message.data.connection_id == Some(id))
     }
 }
@@ -150,7 +151,7 @@ pub async fn read(
     let filter = EventFilter {
         tenant: selection.tenant.as_ref(),
         stream: selection.connection.map(Into::into),
-        ..EventFilter::between(after, through, selection.events())
+        ..EventFilter::within(Span { after, through }, selection.events())
     };
     let mut events = ledger.find_events(filter, selection.most_events).await?;
     if let Some(last) = events.last().filter(|_| events.len() == selection.most_events as usize) {
@@ -158,32 +159,29 @@ pub async fn read(
     }
 
     let mut changes = BTreeMap::new();
-    let may_change_incidents = |recorded: &&Recorded| !incidents::effects(recorded).is_empty();
-    if selection.topics.contains(&Topic::Incident)
-        && events.iter().any(|recorded| may_change_incidents(&recorded))
-    {
-        let projected = cursors::read(ledger, ProjectionName::Incidents.as_str()).await?.position;
-        if let Some(pending) =
-            events.iter().filter(may_change_incidents).find(|recorded| recorded.position > projected)
-        {
+    let may_change_incidents = |recorded: &Recorded| !incidents::effects(recorded).is_empty();
+    if selection.topics.contains(&Topic::Incident) && events.iter().any(may_change_incidents) {
+        let projected = StoredCursor::named(ledger, ProjectionName::Incidents).read().await?.position;
+        let mut unprojected = events.iter().filter(|recorded| recorded.position > projected);
+        if let Some(pending) = unprojected.find(|recorded| may_change_incidents(recorded)) {
             through = Position(pending.position.0 - 1);
             events.retain(|recorded| recorded.position <= through);
         }
-        changes = store::incidents::changes(ledger, after, through).await?;
+        changes = store::incidents::changes(ledger, Span { after, through }).await?;
     }
 
     let mut messages = Vec::with_capacity(events.len());
     for recorded in &events {
         let incidents = changes.remove(&recorded.position).into_iter().flatten();
-        let incidents = incidents.map(|incident| News::Incident { incident: incident.into() });
-        let checkpoint = audit::Checkpoint::of(&recorded.event).map(News::Checkpoint);
-        let news = status(recorded)
+        let incidents = incidents.map(|incident| Content::Incident { incident: incident.into() });
+        let checkpoint = audit::Checkpoint::of(&recorded.event).map(Content::Checkpoint);
+        let contents = status(recorded)
             .into_iter()
             .chain(rotation(recorded))
             .chain(checkpoint)
             .chain(incidents)
             .chain(provider(recorded));
-        let all = (0..).zip(news).map(|(part, news)| Message::new(recorded, part, news));
+        let all = (0..).zip(contents).map(|(part, content)| Message::new(recorded, part, content));
         messages.extend(all.filter(|message| selection.includes(message)));
     }
     Ok(Page { messages, through })
@@ -191,18 +189,9 @@ pub async fn read(
 
 /// The id of a message that was published, and the event that it came from.
 pub(crate) fn id_and_cursor(json: &[u8]) -> Option<(String, Cursor)> {
-    #[derive(Deserialize)]
-    struct Published {
-        id: String,
-        data: Place,
-    }
-    #[derive(Deserialize)]
-    struct Place {
-        position: Position,
-    }
-    let Published { id, data: Place { position } } = serde_json::from_slice(json).ok()?;
-    let event_id = id.split_once('.')?.0.parse().ok()?;
-    Some((id, Cursor { position, event_id }))
+    let message: serde_json::Value = serde_json::from_slice(json).ok()?;
+    let (id, position) = (message["id"].as_str()?, Position(message["data"]["position"].as_i64()?));
+    Some((id.to_owned(), Cursor { position, event_id: id.split_once('.')?.0.parse().ok()? }))
 }
 
 /// Adds the connections' names as they are now. An erased connection has none.
@@ -215,18 +204,18 @@ pub async fn add_names(ledger: &Ledger, messages: &mut [Message]) -> Result<(), 
     Ok(())
 }
 
-fn rotation(recorded: &Recorded) -> Option<News> {
+fn rotation(recorded: &Recorded) -> Option<Content> {
     match &recorded.event {
         Event::Connected { tokens, .. } | Event::Succeeded { tokens, .. }
             if recorded.standing?.generation.0 > 1 =>
         {
-            Some(News::Rotated { expires_at: tokens.expires_at })
+            Some(Content::Rotated { expires_at: tokens.expires_at })
         }
         _ => None,
     }
 }
 
-fn status(recorded: &Recorded) -> Option<News> {
+fn status(recorded: &Recorded) -> Option<Content> {
     let standing = recorded.standing?;
     let (change, reason) = match (&recorded.event, standing.prior, standing.status) {
         (Event::Connected { .. }, ..) => (Change::Connected, None),
@@ -241,20 +230,20 @@ fn status(recorded: &Recorded) -> Option<News> {
         _ if recorded.new_need().is_some() => (Change::Needs, None),
         _ => return None,
     };
-    Some(News::Status { change, status: standing.status, reason, need: recorded.need()? })
+    Some(Content::Status { change, status: standing.status, reason, need: recorded.need()? })
 }
 
-fn provider(recorded: &Recorded) -> Option<News> {
+fn provider(recorded: &Recorded) -> Option<Content> {
     let (provider, cause) = match recorded.event {
         Event::ProviderDown { ref provider, cause, again: false } => (provider, Some(cause)),
         Event::ProviderUp { ref provider, remaining } => (provider, remaining),
         Event::ProviderReconfigured { ref provider, cause, remaining } => (provider, cause.or(remaining)),
         _ => return None,
     };
-    Some(News::Provider { provider: provider.clone(), need: cause.map_or(Need::NOTHING, Need::after) })
+    Some(Content::Provider { provider: provider.clone(), need: cause.map_or(Need::NOTHING, Need::after) })
 }
 
-impl News {
+impl Content {
     fn topic(&self) -> Topic {
         match self {
             Self::Rotated { .. } => Topic::Rotated,
@@ -267,20 +256,22 @@ impl News {
 }
 
 impl Message {
-    fn new(recorded: &Recorded, part: u32, news: News) -> Self {
-        let (tenant, topic) = (recorded.tenant.clone(), news.topic());
+    fn new(recorded: &Recorded, part: u32, content: Content) -> Self {
+        let (tenant, topic) = (recorded.tenant.clone(), content.topic());
         let connection = ConnectionId::from(recorded.stream);
-        let (subject, connection_id) = match &news {
-            News::Incident { incident } => {
+        let (subject, connection_id) = match &content {
+            Content::Incident { incident } => {
                 (format!("token-ledger.{tenant}.{topic}.{}", incident.kind), incident.connection_id)
             }
-            News::Checkpoint(_) | News::Provider { .. } => (format!("token-ledger.{tenant}.{topic}"), None),
+            Content::Checkpoint(_) | Content::Provider { .. } => {
+                (format!("token-ledger.{tenant}.{topic}"), None)
+            }
             _ => (format!("token-ledger.{tenant}.{topic}.{connection}"), Some(connection)),
         };
         let generation = connection_id.and(recorded.standing).map(|standing| standing.generation);
         Self {
             specversion: "1.0",
-            // Not the position, which a restored backup would use again for other news.
+            // Not the position, which a restored backup would use again for another event.
             id: format!("{}.{part}", recorded.id),
             source: "token-ledger",
             kind: format!("token-ledger.{topic}"),
@@ -295,7 +286,7 @@ impl Message {
                 generation,
                 position: recorded.position,
                 part,
-                news,
+                content,
             },
         }
     }
