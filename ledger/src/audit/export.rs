@@ -14,7 +14,7 @@ use super::{
     verify::Audit,
 };
 use crate::{
-    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, crypto::secrets::to_json, store::Clock,
+    ConnectionId, Name, Position, Sql, StoreError, Tenant, Timestamp, model::json::to_json, store::Clock,
     store::EventRow,
 };
 

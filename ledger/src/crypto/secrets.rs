@@ -5,7 +5,9 @@ use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use serde::{Deserialize, Serialize};
 
 use super::encoding::in_base64;
-use crate::{Account, Extra, Generation, Labels, Version, model::extra::rename_reserved_key};
+use crate::{
+    Account, Extra, Generation, Labels, Version, model::extra::rename_reserved_key, model::json::to_json,
+};
 
 /// A keyed hash that stands for a token wherever the token itself may not be.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -120,9 +122,4 @@ impl Secrets {
         let tokens = self.tokens().map(|(fingerprint, token)| (fingerprint, token.expose())).collect();
         to_json(&Exposed { tokens, details: &self.details }).into_bytes().into()
     }
-}
-
-/// For this crate's own types, all of whose map keys are text or numbers.
-pub(crate) fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("ledger types serialize to JSON")
 }

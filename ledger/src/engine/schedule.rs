@@ -63,7 +63,7 @@ impl Ledger {
         put_off: Option<Timestamp>,
     ) -> Result<(), StoreError> {
         let sql = Sql::new("UPDATE streams SET due_ms = ?, put_off_ms = ? WHERE id = ? AND version = ?");
-        let sql = sql.bind(due.map(Timestamp::ms)).bind(put_off.map(Timestamp::ms));
+        let sql = sql.bind(due).bind(put_off);
         self.store().write(sql.bind(seen.id).bind(seen.version)).await.map(drop)
     }
 

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Number, Value, value::RawValue};
 
-use crate::crypto::secrets::to_json;
+use crate::model::json::to_json;
 
 /// Levels of objects and arrays, counting the outermost. Common parsers still read a reply that holds this many.
 const MAX_DEPTH: usize = 64;

@@ -3,7 +3,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{InvalidValue, Value, as_text};
+use crate::{InvalidValue, as_text};
 
 /// Defines an id that is stored as a UUID and shown with a prefix.
 macro_rules! id {
@@ -28,12 +28,6 @@ macro_rules! id {
         impl From<$name> for Uuid {
             fn from(id: $name) -> Self {
                 id.0
-            }
-        }
-
-        impl From<$name> for Value {
-            fn from(id: $name) -> Self {
-                id.0.into()
             }
         }
 
@@ -79,12 +73,6 @@ macro_rules! counter {
         impl $name {
             pub fn next(self) -> Self {
                 Self(self.0 + 1)
-            }
-        }
-
-        impl From<$name> for Value {
-            fn from(count: $name) -> Self {
-                count.0.into()
             }
         }
 

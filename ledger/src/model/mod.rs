@@ -9,6 +9,7 @@ pub(crate) mod event;
 pub(crate) mod extra;
 pub(crate) mod health;
 pub(crate) mod ids;
+pub(crate) mod json;
 pub(crate) mod key;
 pub(crate) mod labels;
 pub(crate) mod names;

@@ -8,7 +8,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Cause, Event, RevokeReason, Status, crypto::secrets::to_json, words};
+use crate::{Cause, Event, RevokeReason, Status, model::json::to_json, words};
 
 words!(
     /// Who must act.

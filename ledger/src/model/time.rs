@@ -6,7 +6,7 @@ use std::{
 
 use chrono::DateTime;
 
-use crate::{InvalidValue, Value, as_text};
+use crate::{InvalidValue, as_text};
 
 /// A moment on the database's clock, to the millisecond. Arithmetic saturates within the years 1970 to 9999,
 /// so no lifetime that a provider states can overflow it or make it unprintable.
@@ -47,12 +47,6 @@ impl ops::Sub<Duration> for Timestamp {
 
     fn sub(self, duration: Duration) -> Self {
         Self::from_ms(self.0.saturating_sub(whole_ms(duration)))
-    }
-}
-
-impl From<Timestamp> for Value {
-    fn from(time: Timestamp) -> Self {
-        time.0.into()
     }
 }
 

@@ -7,10 +7,7 @@ use super::{
     events::select,
     filter::{Common, Order},
 };
-use crate::{
-    Actor, DeliveryGap, EventFilter, Ledger, ProviderName, Recorded, Row, StoreError,
-    crypto::secrets::to_json,
-};
+use crate::{Actor, DeliveryGap, EventFilter, Ledger, ProviderName, Recorded, Row, StoreError};
 
 /// The snapshot of an event's stream, as a column of a filtered row.
 pub(super) const SNAPSHOT: &str = "(SELECT snapshot FROM streams s WHERE s.id = e.stream)";
@@ -42,20 +39,7 @@ impl Ledger {
         provider: Option<&ProviderName>,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        // The database passes over rows whose text lacks the name altogether, so that they are not copied and
-        // parsed. `replace` is the test for a substring that both databases have.
-        let mut query = select(&[Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }]);
-        if let Some(actor) = actor {
-            let own_stream = if let Actor::Key(id) = actor { Some(Uuid::from(id)) } else { None };
-            query = query.push("AND (stream IN (?, ?) OR").bind(own_stream).bind(DeliveryGap::STREAM);
-            query = query.push("replace(body, ?, '') <> body)").bind(to_json(&actor));
-        }
-        if let Some(name) = provider.map(to_json) {
-            let in_snapshot =
-                "(SELECT replace(snapshot, ?, '') <> snapshot FROM streams s WHERE s.id = e.stream))";
-            query =
-                query.push("AND (replace(body, ?, '') <> body OR").bind(&*name).push(in_snapshot).bind(name);
-        }
+        let query = select(&[Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }]);
         let read = |row: &Row, Common { body, .. }: Common| {
             let (stream, snapshot): (Uuid, _) = (row.get(5)?, row.get(12).unwrap_or_default());
             let Mentions { by, to, provider: named } = Mentions::of(body);

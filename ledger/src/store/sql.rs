@@ -2,7 +2,10 @@
 
 use uuid::Uuid;
 
-use crate::{Fingerprint, Name, Owner, ProviderName, Tenant};
+use crate::{
+    ConnectionId, Fingerprint, Generation, IncidentId, KeyId, Name, NodeId, Owner, Position, ProviderName,
+    Tenant, Timestamp, Version,
+};
 
 /// A parameter. A null keeps its type, which Postgres needs.
 #[derive(Clone, Debug)]
@@ -35,7 +38,9 @@ value_from! {
     &Tenant, &Name, &ProviderName, &Owner => Text(|text| text.as_str().to_owned());
     Vec<u8>, &[u8], [u8; 16] => Bytes(Vec::from);
     Fingerprint => Bytes(|fingerprint| fingerprint.0.to_vec());
-    Uuid => Id(|id| id);
+    Uuid, ConnectionId, IncidentId, KeyId, NodeId => Id(Into::into);
+    Generation, Position, Version => Integer(|count| count.0);
+    Timestamp => Integer(Timestamp::ms);
 }
 
 /// An array of parameters, from values of different types.

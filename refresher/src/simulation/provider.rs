@@ -132,11 +132,6 @@ impl Provider {
         self.grants[token.grant].is_alive && !token.is_void && token.spent_at.is_none()
     }
 
-    pub fn has_sibling(&self, token: TokenId) -> bool {
-        let parent = self.tokens[token].parent;
-        parent.is_some() && self.tokens.iter().filter(|other| other.parent == parent).count() > 1
-    }
-
     /// Gives an access token and a refresh token.
     pub fn authorize(&mut self, user: usize, now: Timestamp) -> (TokenId, TokenId) {
         let grant = self.grants.len();

@@ -94,7 +94,8 @@ impl Aggregate for Connection {
                 });
             }
             Event::Succeeded { attempt, ref tokens, retry_at, keeps_dead, .. } => {
-                let dead = keeps_dead.then(|| [&self.spares[..], self.tokens.refresh.as_slice()].concat());
+                let dead = keeps_dead
+                    .then(|| [&self.spares[..], &self.called_dead, self.tokens.refresh.as_slice()].concat());
                 self.note_successor(attempt, tokens);
                 self.take_success(attempt, tokens, at);
                 self.called_dead = dead.unwrap_or_default();

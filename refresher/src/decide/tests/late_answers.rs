@@ -1,6 +1,7 @@
 //! Answers that come after their deadline, or after another attempt's.
 
 use super::*;
+use crate::decide::{Channel, Offered, Settings, intake};
 
 /// The first attempt on `R1` is unanswered, and a resend has brought `R2`.
 fn overtaken() -> (Story, AttemptId) {
@@ -174,6 +175,16 @@ fn a_late_token_that_revives_a_grant_destroys_none_that_was_called_dead() {
 
     story.succeed(slow, R3);
     assert_eq!(story.standing(), (Status::Active, R3));
+    let (settings, channel) = (Settings::Details, Channel::Put);
+    let put = Offered {
+        refresh: Some(R3),
+        access: None,
+        expires_at: None,
+        settings,
+        is_placeholder: false,
+        channel,
+    };
+    assert!(matches!(intake(&story.connection, &put), Err(Refusal::TokenAlreadySpent)));
     story.refresh(DEAD);
     assert!(story.connection.has_use_for(R2) && story.connection.revoked.is_some());
 }

@@ -115,7 +115,7 @@ impl Story {
     }
 
     fn send(&mut self, why: Why) -> AttemptId {
-        self.record(self.situation().begin(why, Actor::System, NodeId::generate()).unwrap());
+        self.record(self.situation().begin(why, Actor::Admin, NodeId::generate()).unwrap());
         self.version
     }
 

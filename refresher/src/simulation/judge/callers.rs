@@ -5,7 +5,7 @@ use ledger::{Actor, Cause, Generation, Need, Needs, Timestamp};
 use super::Judge;
 use crate::{
     Refusal, Reuse, Stored,
-    simulation::provider::{Answer, Fault, Provider},
+    simulation::provider::{Fault, Provider},
 };
 
 /// A caller's request for a token.
@@ -22,8 +22,8 @@ pub struct Request {
 
 impl Judge {
     pub fn request_begins(&self, user: usize, by: Actor, machine: usize) -> Request {
-        let account = &self.books.accounts[&user];
-        let generation = if account.is_logged_out() { account.generation.next() } else { account.generation };
+        let stored = &self.history.users[&user];
+        let generation = if stored.is_logged_out() { stored.generation.next() } else { stored.generation };
         Request { user, by, machine, generation, rejected: None, served_at: Timestamp::default() }
     }
 
@@ -42,6 +42,8 @@ impl Judge {
         assert!(request.rejected < Some(generation), "G4: {request:?} got the token that it had rejected");
         let access = served.state.tokens.access.and_then(|token| served.secrets.token(token));
         let access = Provider::id_of(access.expect("a destroyed token was served").expose());
+        let committed = self.history.users[&request.user].access.get(&generation);
+        assert_eq!(Some(&access), committed, "G4: {request:?} got another token than its generation's");
         assert!(now < provider.token(access).expires_at, "{request:?} got an expired token");
         self.served.push(Request { generation, served_at: now, ..request });
     }
@@ -49,9 +51,9 @@ impl Judge {
     pub(super) fn check_every_delivery_is_recorded(&self) {
         for request in &self.served {
             let is_recorded =
-                self.books.accounts[&request.user].recipients.contains(&(request.generation, request.by));
+                self.history.users[&request.user].recipients.contains(&(request.generation, request.by));
             let is_in_gap =
-                self.books.gaps.iter().any(|gap| (gap.since..=gap.until).contains(&request.served_at));
+                self.history.gaps.iter().any(|gap| (gap.since..=gap.until).contains(&request.served_at));
             assert!(is_recorded || is_in_gap, "nothing in the ledger shows {request:?}");
         }
     }
@@ -64,13 +66,13 @@ impl Judge {
         need: Need,
         provider: &Provider,
     ) {
-        let account = &self.books.accounts[&user];
+        let stored = &self.history.users[&user];
         let has_live_token = self.live_tokens(user, provider, |_| true).next().is_some();
         let expected = match result {
             Ok(()) => Needs::Nothing,
-            Err(Refusal::ReauthorizationRequired) if account.is_logged_out() => {
+            Err(Refusal::ReauthorizationRequired) if stored.is_logged_out() => {
                 // A token that was called dead is sent nowhere, not even to be revoked.
-                let is_to_revoke = self.contract.can_revoke && !self.was_lied_to(user);
+                let is_to_revoke = self.contract.can_revoke && !stored.was_dead_at_logout;
                 assert!(!(has_live_token && is_to_revoke), "a logout left a token alive");
                 Needs::Reauthorization
             }
@@ -80,7 +82,7 @@ impl Judge {
             }
             Err(Refusal::OutcomeUncertain) => {
                 let mut attempts =
-                    account.attempts.values().filter(|attempt| Some(attempt.token) == account.current);
+                    stored.attempts.values().filter(|attempt| Some(attempt.token) == stored.current);
                 let is_unclear = attempts
                     .any(|attempt| attempt.answer.is_none_or(|cause| cause.is_some_and(Cause::casts_doubt)));
                 // A resend that is refused for no known reason counts as one more send in doubt.
@@ -99,12 +101,10 @@ impl Judge {
         };
         assert_eq!(need.needs, expected, "G10: user {user}'s caller got {result:?}");
         assert_eq!(need.cause.is_some(), result.is_err(), "G10: user {user} needs {need:?}");
-        assert_eq!(account.need, need, "G10: the feeds say otherwise of user {user}");
+        assert_eq!(stored.need, need, "G10: the feeds say otherwise of user {user}");
     }
 
     fn was_refused(&self, user: usize) -> bool {
-        self.sends
-            .iter()
-            .any(|send| send.user == user && send.answer == Some(Answer::Fault(Fault::UnknownError)))
+        self.sends.iter().any(|send| send.user == user && send.met(Fault::UnknownError))
     }
 }

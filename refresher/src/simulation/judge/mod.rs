@@ -1,10 +1,10 @@
 //! The guarantees, held against the provider's record and the stored events. Nothing here asks a decision.
 //!
-//! `books` is what the ledger says. `sends` judges each token that leaves, `tokens` what is kept of those that come
+//! `history` is what the ledger says. `sends` judges each token that leaves, `tokens` what is kept of those that come
 //! back, and `callers` what is served and said.
 
-mod books;
 mod callers;
+mod history;
 mod sends;
 mod tokens;
 
@@ -12,15 +12,15 @@ use std::fmt::Write;
 
 use ledger::{NodeId, Timestamp, simulation::SimulatedStore};
 
-use self::{books::Books, callers::Request, sends::Send};
+use self::{callers::Request, history::History, sends::Send};
 use super::provider::{Provider, TokenId};
 use crate::Contract;
 
 #[derive(Default)]
 pub struct Judge {
     contract: Contract,
-    books: Books,
-    backup: Option<Books>,
+    history: History,
+    backup: Option<History>,
     was_restored: bool,
     sends: Vec<Send>,
     /// When the provider was asked about a token and called it active.
@@ -49,24 +49,24 @@ impl Judge {
     }
 
     pub fn backs_up(&mut self) {
-        self.backup = Some(self.books.clone());
+        self.backup = Some(self.history.clone());
     }
 
     pub fn restores(&mut self) {
-        let lost = std::mem::replace(&mut self.books, self.backup.take().unwrap());
-        self.sends.iter_mut().for_each(|send| send.ledger_rewinds(&lost, &self.books));
+        let lost = std::mem::replace(&mut self.history, self.backup.take().unwrap());
+        self.sends.iter_mut().for_each(|send| send.ledger_rewinds(&lost, &self.history));
         (self.was_restored, self.served) = (true, Vec::new());
     }
 
     /// Judges what has been committed since the last look.
     pub fn read_ledger(&mut self, store: &SimulatedStore, provider: &Provider) {
         let mut changed = Vec::new();
-        for recorded in store.events_after(self.books.position) {
-            if let Some(user) = self.books.user_of(&recorded) {
+        for recorded in store.events_after(self.history.position) {
+            if let Some(user) = self.history.user_of(&recorded) {
                 self.check_event(user, &recorded, provider);
                 changed.push(user);
             }
-            self.books.enter(recorded, provider);
+            self.history.enter(recorded, provider);
         }
         changed.dedup();
         changed.into_iter().for_each(|user| self.check_row(user, store, provider));
@@ -79,12 +79,12 @@ impl Judge {
     }
 
     pub fn landmarks(&self) -> Vec<&'static str> {
-        self.books.events.iter().map(|(_, recorded)| books::landmark(&recorded.event)).collect()
+        self.history.events.iter().map(|(_, recorded)| history::landmark(&recorded.event)).collect()
     }
 
     pub fn story(&self) -> String {
         let mut story = String::new();
-        for (user, recorded) in &self.books.events {
+        for (user, recorded) in &self.history.events {
             let (at, event) =
                 (recorded.at.ms() % 10_000_000, serde_json::to_string(&recorded.event).unwrap());
             // Ids of runs are random, and a story must read the same each time.

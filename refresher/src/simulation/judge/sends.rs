@@ -6,7 +6,7 @@ use ledger::{AttemptId, Cause, RevokeReason, Timestamp};
 
 use super::{
     Judge,
-    books::{Attempt, Books},
+    history::{Attempt, History},
 };
 use crate::{
     OnHold, Reuse,
@@ -17,6 +17,7 @@ use crate::{
     },
 };
 
+const SAVING_TIME: Duration = Duration::from_secs(1);
 const MAX_SENDS_WHERE_REFUSED: usize = 5;
 const FAILURES_TO_OPEN_A_BREAKER: usize = 3;
 const VERDICTS_TO_SUSPECT: usize = 10;
@@ -41,12 +42,17 @@ pub struct Send {
 }
 
 impl Send {
+    pub fn successor(&self) -> Option<TokenId> {
+        if let Answer::Tokens { refresh, .. } = self.answer? { refresh } else { None }
+    }
+
     /// The refresh token that its sender was given, and so must keep.
     pub fn brought(&self) -> Option<TokenId> {
-        match (self.heard_at?, self.answer?) {
-            (_, Answer::Tokens { refresh, .. }) => refresh,
-            _ => None,
-        }
+        self.heard_at.and(self.successor())
+    }
+
+    pub fn met(&self, fault: Fault) -> bool {
+        self.answer == Some(Answer::Fault(fault))
     }
 
     /// A reply is safe once it has had time to reach the spool.
@@ -56,9 +62,9 @@ impl Send {
     }
 
     /// A reply that had left the spool for the ledger is lost with it.
-    pub fn ledger_rewinds(&mut self, lost: &Books, kept: &Books) {
+    pub fn ledger_rewinds(&mut self, lost: &History, kept: &History) {
         let [before, after] =
-            [lost, kept].map(|books| books.accounts[&self.user].attempts.get(&self.attempt?));
+            [lost, kept].map(|history| history.users[&self.user].attempts.get(&self.attempt?));
         let is_saved = |attempt: Option<&Attempt>| attempt.is_some_and(|attempt| attempt.answer.is_some());
         self.heard_at.take_if(|_| is_saved(before) && !is_saved(after));
         self.attempt.take_if(|_| after.is_none());
@@ -78,7 +84,7 @@ impl Judge {
         let (user, grant) = (provider.user_of(token), provider.token(token).grant);
         let node = self.runs.iter().rfind(|(its_machine, _)| *its_machine == machine).unwrap().1;
         let is_unused = |id| self.sends.iter().all(|send| (send.user, send.attempt) != (user, Some(id)));
-        let mut attempts = self.books.accounts[&user].attempts.iter();
+        let mut attempts = self.history.users[&user].attempts.iter();
         let (&attempt, recorded) = attempts
             .rfind(|(id, attempt)| {
                 (attempt.node, attempt.token) == (node, token) && attempt.answer.is_none() && is_unused(**id)
@@ -130,7 +136,7 @@ impl Judge {
     fn risks(&self, token: TokenId) -> Vec<&Send> {
         let mut risks = Vec::new();
         for send in self.sends.iter().filter(|send| send.token == token) {
-            let recorded = || self.books.accounts[&send.user].attempts.get(&send.attempt?)?.answer?;
+            let recorded = || self.history.users[&send.user].attempts.get(&send.attempt?)?.answer?;
             match send.answer {
                 Some(Answer::Fault(Fault::RateLimit | Fault::BadScope | Fault::UnknownError)) => {}
                 Some(Answer::Tokens { refresh, .. }) if refresh.is_none_or(|next| next == token) => {
@@ -154,21 +160,28 @@ impl Judge {
             || contract.reuse == Reuse::Harmless
             || (contract.reuse == Reuse::Refused && counted < MAX_SENDS_WHERE_REFUSED)
             || self.vouched_for.iter().any(|&(active, at)| active == token && settled_at <= at)
-            || self.books.accounts[&user]
+            || self.history.users[&user]
                 .resend_allowed_at
                 .is_some_and(|at| last.at <= at || last.attempt.is_none())
     }
 
     fn is_last_resort(&self, user: usize, token: TokenId, now: Timestamp) -> bool {
         self.contract.on_hold == OnHold::ResendAfterExpiry
-            && self.books.accounts[&user].access_expires_at.is_none_or(|at| at <= now)
+            && self.history.users[&user].access_expires_at.is_none_or(|at| at <= now)
             && !self.risks(token).iter().any(|send| send.was_last_resort && send.attempt.is_some())
     }
 
     pub(super) fn check_every_attempt_has_an_outcome(&self, now: Timestamp) {
-        for (id, attempt) in self.books.accounts.values().flat_map(|account| &account.attempts) {
+        for (id, attempt) in self.history.users.values().flat_map(|stored| &stored.attempts) {
             let has_outcome = attempt.has_lapsed || attempt.answer.is_some();
             assert!(has_outcome || now < attempt.deadline, "G5: attempt {id} has no outcome");
+        }
+        for send in self.sends.iter().filter(|send| send.heard_at.is_some_and(|at| at + SAVING_TIME < now)) {
+            let attempt = send.attempt.map(|id| &self.history.users[&send.user].attempts[&id]);
+            assert!(
+                attempt.is_none_or(|attempt| attempt.answer.is_some()),
+                "G5: the reply to {send:?} was not recorded"
+            );
         }
     }
 
@@ -176,19 +189,15 @@ impl Judge {
     pub fn provider_recovers(&self, fault: Fault) {
         if fault == Fault::FalseVerdict {
             let ended = self
-                .books
-                .accounts
+                .history
+                .users
                 .values()
-                .filter(|account| account.ended == Some(RevokeReason::DeadGrant))
+                .filter(|stored| stored.ended == Some(RevokeReason::DeadGrant))
                 .count();
             assert!(ended <= VERDICTS_TO_SUSPECT, "G8: {ended} false verdicts were believed");
         } else if self.contract.reuse != Reuse::Harmless {
-            let mut reached: Vec<_> = self
-                .sends
-                .iter()
-                .filter(|send| send.answer == Some(Answer::Fault(fault)))
-                .map(|send| send.user)
-                .collect();
+            let mut reached: Vec<_> =
+                self.sends.iter().filter(|send| send.met(fault)).map(|send| send.user).collect();
             reached.sort_unstable();
             reached.dedup();
             // A node counts the others' failures only after one of its own.

@@ -2,29 +2,35 @@
 
 use ledger::{Connection, Event, Record, Recorded, simulation::SimulatedStore};
 
-use super::{Judge, books::answer_in, sends::Send};
-use crate::simulation::provider::{Answer, Fault, Provider, TokenId};
+use super::{Judge, history::answer_in, sends::Send};
+use crate::simulation::provider::{Fault, Provider, TokenId};
 
 impl Judge {
-    /// Before the books have the event.
+    /// Before the history has the event.
     pub(super) fn check_event(&self, user: usize, recorded: &Recorded, provider: &Provider) {
-        let account = &self.books.accounts[&user];
-        if let Some(attempt) = answer_in(&recorded.event).and_then(|(id, _)| account.attempts.get(&id)) {
+        let stored = &self.history.users[&user];
+        if let Some(attempt) = answer_in(&recorded.event).and_then(|(id, _)| stored.attempts.get(&id)) {
             assert!(attempt.answer.is_none(), "G5: event {} answers its attempt again", recorded.version);
         }
+        if let Event::SpareTaken { .. } = recorded.event {
+            assert!(!stored.is_logged_out(), "G4: a spare undid a logout");
+            let was_called_dead =
+                |token| self.sends.iter().any(|send| send.token == token && send.met(Fault::FalseVerdict));
+            let replaced = stored.current.filter(|old| provider.is_live(*old) && !was_called_dead(*old));
+            assert!(replaced.is_none(), "G3: a spare replaced {replaced:?}, which is live");
+        }
         if let Event::Succeeded { tokens, .. } = &recorded.event {
-            assert!(!account.is_logged_out(), "G4: a refresh undid a logout");
+            assert!(!stored.is_logged_out(), "G4: a refresh undid a logout");
             let Some(new) = tokens.refresh.map(|token| provider.find(token)) else { return };
             assert!(
-                Some(provider.token(new).grant) == account.grant,
+                Some(provider.token(new).grant) == stored.grant,
                 "G3: token {new} overwrote a newer authorization"
             );
             // One that was called dead gives way, and must stay sealed.
-            let overwritten = account
-                .current
-                .filter(|old| *old != new && provider.is_live(*old) && account.ended.is_none());
+            let overwritten =
+                stored.current.filter(|old| *old != new && provider.is_live(*old) && stored.ended.is_none());
             assert!(
-                overwritten.is_none_or(|old| self.may_be_lost(old, provider)),
+                overwritten.is_none_or(|old| self.may_be_lost(old)),
                 "G3: token {new} overwrote {overwritten:?}, which is live"
             );
         }
@@ -33,22 +39,22 @@ impl Judge {
     /// After each commit.
     pub(super) fn check_row(&mut self, user: usize, store: &SimulatedStore, provider: &Provider) {
         let row = self.row(user, store);
-        self.books.accounts.get_mut(&user).unwrap().current =
+        self.history.users.get_mut(&user).unwrap().current =
             row.state.tokens.refresh.map(|token| provider.find(token));
         let is_saved = |send: &Send| {
-            send.attempt.is_some_and(|id| self.books.accounts[&user].attempts[&id].answer.is_some())
+            send.attempt.is_some_and(|id| self.history.users[&user].attempts[&id].answer.is_some())
         };
         self.check_kept(user, &row, provider, is_saved);
     }
 
     pub(super) fn check_every_reply_was_saved(&self, store: &SimulatedStore, provider: &Provider) {
-        for &user in self.books.accounts.keys() {
+        for &user in self.history.users.keys() {
             self.check_kept(user, &self.row(user, store), provider, |_| true);
         }
     }
 
     fn row(&self, user: usize, store: &SimulatedStore) -> Record<Connection> {
-        store.record(self.books.accounts[&user].id).unwrap()
+        store.record(self.history.users[&user].id).unwrap()
     }
 
     fn check_kept(
@@ -63,7 +69,7 @@ impl Judge {
         let dropped = self.live_tokens(user, provider, counts).find(|token| !is_sealed(token));
         let guarantee = if self.was_lied_to(user) { "G8" } else { "G3" };
         assert!(
-            dropped.is_none() || self.books.accounts[&user].is_logged_out(),
+            dropped.is_none() || self.history.users[&user].is_logged_out(),
             "{guarantee}: user {user}'s token {dropped:?} is live and was dropped"
         );
     }
@@ -75,37 +81,41 @@ impl Judge {
         provider: &Provider,
         counts: impl Fn(&Send) -> bool,
     ) -> impl Iterator<Item = TokenId> {
-        let account = &self.books.accounts[&user];
+        let stored = &self.history.users[&user];
         let brought =
             self.sends.iter().filter(move |send| send.user == user && counts(send)).filter_map(Send::brought);
-        let tokens = account.refresh.iter().copied().chain(brought);
+        let tokens = stored.refresh.iter().copied().chain(brought);
         tokens
-            .filter(|token| Some(provider.token(*token).grant) == account.grant && provider.is_live(*token))
-            .filter(|token| !self.may_be_lost(*token, provider))
+            .filter(|token| Some(provider.token(*token).grant) == stored.grant && provider.is_live(*token))
+            .filter(|token| !self.may_be_lost(*token))
     }
 
-    /// Of several successors of one token, a salvage after a restore keeps only the newest.
-    fn may_be_lost(&self, token: TokenId, provider: &Provider) -> bool {
-        self.was_restored && provider.has_sibling(token)
+    /// Of the successors that a restore has lost the sends of, a salvage keeps only the last.
+    fn may_be_lost(&self, token: TokenId) -> bool {
+        let Some(index) = self.sends.iter().position(|send| send.successor() == Some(token)) else {
+            return false;
+        };
+        let is_salvaged_sibling = |send: &Send| {
+            send.attempt.is_none() && send.token == self.sends[index].token && send.successor().is_some()
+        };
+        self.sends[index + 1..].iter().any(is_salvaged_sibling)
     }
 
-    pub(super) fn was_lied_to(&self, user: usize) -> bool {
-        self.sends
-            .iter()
-            .any(|send| send.user == user && send.answer == Some(Answer::Fault(Fault::FalseVerdict)))
+    fn was_lied_to(&self, user: usize) -> bool {
+        self.sends.iter().any(|send| send.user == user && send.met(Fault::FalseVerdict))
     }
 
     pub fn is_falsely_dead(&self, user: usize, provider: &Provider) -> bool {
-        let account = &self.books.accounts[&user];
-        account.ended.is_some()
-            && !account.is_logged_out()
+        let stored = &self.history.users[&user];
+        stored.ended.is_some()
+            && !stored.is_logged_out()
             && self.was_lied_to(user)
             && self.live_tokens(user, provider, |_| true).next().is_some()
     }
 
     /// The access tokens and the refresh tokens that an application could have.
     pub fn known_tokens(&self, user: usize) -> (Vec<TokenId>, Vec<TokenId>) {
-        let account = &self.books.accounts[&user];
-        (account.access.clone(), account.refresh.clone())
+        let stored = &self.history.users[&user];
+        (stored.access.values().copied().collect(), stored.refresh.clone())
     }
 }

@@ -10,25 +10,26 @@ use ledger::{
 use crate::simulation::provider::{Provider, TokenId};
 
 #[derive(Clone, Default)]
-pub struct Books {
+pub struct History {
     pub position: Position,
     /// Each with the user whose connection it belongs to.
     pub events: Vec<(Option<usize>, Recorded)>,
-    pub accounts: BTreeMap<usize, Account>,
+    pub users: BTreeMap<usize, UserHistory>,
     pub gaps: Vec<DeliveryGap>,
 }
 
 /// One user's connection.
 #[derive(Clone)]
-pub struct Account {
+pub struct UserHistory {
     pub id: ConnectionId,
     /// `None` if an access token alone has followed a logout.
     pub grant: Option<usize>,
     pub generation: Generation,
     pub ended: Option<RevokeReason>,
     pub need: Need,
-    /// Every token that an event has brought, oldest first.
-    pub access: Vec<TokenId>,
+    pub was_dead_at_logout: bool,
+    pub access: BTreeMap<Generation, TokenId>,
+    /// Every refresh token that was ever current, oldest first.
     pub refresh: Vec<TokenId>,
     /// The refresh token in its row.
     pub current: Option<TokenId>,
@@ -50,64 +51,53 @@ pub struct Attempt {
     pub answer: Option<Option<Cause>>,
 }
 
-impl Account {
+impl UserHistory {
     pub fn is_logged_out(&self) -> bool {
         self.ended == Some(RevokeReason::Logout)
     }
 }
 
-impl Books {
+impl History {
     /// The user whose connection an event belongs to, unless it is that connection's first.
     pub fn user_of(&self, recorded: &Recorded) -> Option<usize> {
-        self.accounts.iter().find(|(_, account)| account.id == recorded.stream.into()).map(|(user, _)| *user)
+        self.users.iter().find(|(_, stored)| stored.id == recorded.stream.into()).map(|(user, _)| *user)
     }
 
     pub fn enter(&mut self, recorded: Recorded, provider: &Provider) {
         match recorded.event {
             Event::Connected { ref tokens, .. } if recorded.version == Version(1) => {
                 let first = provider.find(tokens.refresh.unwrap());
-                self.accounts.insert(provider.user_of(first), Account::new(recorded.stream.into(), first));
+                self.users.insert(provider.user_of(first), UserHistory::new(recorded.stream.into(), first));
             }
             Event::DeliveriesLost { since, until } => self.gaps.push(DeliveryGap { since, until }),
             _ => {}
         }
         let user = self.user_of(&recorded);
-        if let Some(account) = user.and_then(|user| self.accounts.get_mut(&user)) {
-            account.enter(&recorded, provider);
+        if let Some(stored) = user.and_then(|user| self.users.get_mut(&user)) {
+            stored.enter(&recorded, provider);
         }
         self.position = recorded.position;
         self.events.push((user, recorded));
     }
 }
 
-impl Account {
+impl UserHistory {
     fn new(id: ConnectionId, first: TokenId) -> Self {
-        let (
-            grant,
-            generation,
-            ended,
-            access,
-            refresh,
-            access_expires_at,
-            attempts,
-            resend_allowed_at,
-            recipients,
-        ) = Default::default();
-        let (need, current, requested_by) = (Need::NOTHING, Some(first), Actor::System);
         Self {
             id,
-            grant,
-            generation,
-            ended,
-            need,
-            access,
-            refresh,
-            current,
-            access_expires_at,
-            attempts,
-            resend_allowed_at,
-            recipients,
-            requested_by,
+            grant: None,
+            generation: Generation(0),
+            ended: None,
+            need: Need::NOTHING,
+            was_dead_at_logout: false,
+            access: BTreeMap::new(),
+            refresh: Vec::new(),
+            current: Some(first),
+            access_expires_at: None,
+            attempts: BTreeMap::new(),
+            resend_allowed_at: None,
+            recipients: Vec::new(),
+            requested_by: Actor::System,
         }
     }
 
@@ -119,7 +109,7 @@ impl Account {
             self.attempts.entry(id).and_modify(|attempt| attempt.answer = Some(answer));
         }
         if let Event::Connected { tokens, .. } | Event::Succeeded { tokens, .. } = &recorded.event {
-            self.access.extend(tokens.access.map(|token| provider.find(token)));
+            self.access.extend(tokens.access.map(|token| (self.generation, provider.find(token))));
             self.refresh.extend(tokens.refresh.map(|token| provider.find(token)));
             (self.ended, self.access_expires_at) = (None, tokens.expires_at);
         }
@@ -148,7 +138,7 @@ impl Account {
             Event::LateDelivery { to, served_generation, .. } => {
                 self.recipients.push((served_generation, to))
             }
-            Event::Revoked { reason, .. } => self.ended = Some(reason),
+            Event::Revoked { reason, .. } => self.was_dead_at_logout = self.ended.replace(reason).is_some(),
             Event::ResendAllowed { .. } => self.resend_allowed_at = Some(recorded.at),
             _ => {}
         }
