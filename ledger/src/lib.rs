@@ -29,11 +29,12 @@ pub use crate::{
     engine::{
         Ledger,
         commit::{Commit, Conflict, Updated},
-        record::{Aggregate, Claim, Draft, Priority, Record},
+        record::{Claim, Draft, Priority, Record},
     },
     error::StoreError,
     model::{
         account::Account,
+        aggregate::Aggregate,
         cause::{Cause, Fault},
         connection::*,
         continuity::{Continuity, Halt},

@@ -1,11 +1,11 @@
 //! What a restored backup needs before it may send. Any of its refresh tokens may have been sent since it was made.
 //!
-//! Both passes can be interrupted and run again.
+//! It can be interrupted and run again.
 
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use ledger::{Connection, ConnectionId, Halt, Ledger, Record, StoreError};
+use ledger::{Connection, ConnectionId, Ledger, Record, StoreError};
 
 use crate::{
     Contract,
@@ -21,29 +21,8 @@ pub struct Tally {
     pub damaged: Vec<ConnectionId>,
 }
 
-/// For a ledger that takes the original's place: puts every token that may be spent in doubt.
-pub async fn doubt_all(
-    ledger: &Ledger,
-    providers: &[Provider],
-    halt: Halt,
-    progress: impl FnMut(u64),
-) -> Result<Tally, StoreError> {
-    restore_all(ledger, providers, Restoration::Replacement(halt), progress).await
-}
-
-/// For a ledger beside the original: gives it an identity of its own, and puts every connection on standby.
-pub async fn make_copy(
-    ledger: &Ledger,
-    providers: &[Provider],
-    progress: impl FnMut(u64),
-) -> Result<Tally, StoreError> {
-    ledger.begin_copy().await?;
-    let tally = restore_all(ledger, providers, Restoration::Copy, progress).await?;
-    ledger.complete_copy().await?;
-    Ok(tally)
-}
-
-async fn restore_all(
+/// Puts every connection that the restoration affects in doubt, or on standby.
+pub async fn restore_all(
     ledger: &Ledger,
     providers: &[Provider],
     restoration: Restoration,

@@ -5,8 +5,9 @@ use clap::Args;
 use ledger::{Ledger, Position};
 use projector::{NatsProbe, NatsSettings, Served};
 use refresher::{
+    decide::Restoration,
     provider::Provider,
-    restore::{self, Tally},
+    restore::{Tally, restore_all},
 };
 use serde_json::json;
 use tokio::time::timeout;
@@ -70,7 +71,10 @@ impl Recover {
 
     async fn make_copy(&self, ledger: &Ledger, providers: &[Provider]) -> Result<()> {
         let bar = progress("Putting connections on standby", ledger.count_connections().await?);
-        let on_standby = report(restore::make_copy(ledger, providers, |looked_at| bar.inc(looked_at)).await?);
+        ledger.begin_copy().await?;
+        let on_standby =
+            report(restore_all(ledger, providers, Restoration::Copy, |count| bar.inc(count)).await?);
+        ledger.complete_copy().await?;
         eprintln!(
             "This is now a copy. It revokes nothing, sends no webhook, and uses NATS only under a `name` of its \
              own. A connection that you activate here spends the original's token."
@@ -99,8 +103,10 @@ impl Recover {
         let mut doubted = 0;
         if !self.nothing_lost {
             let bar = progress("Putting connections in doubt", ledger.count_connections().await?);
-            doubted =
-                report(restore::doubt_all(ledger, providers, halt, |looked_at| bar.inc(looked_at)).await?);
+            doubted = report(
+                restore_all(ledger, providers, Restoration::Replacement(halt), |count| bar.inc(count))
+                    .await?,
+            );
         }
         ensure!(
             ledger.end_halt(halt, !self.nothing_lost).await?,

@@ -1,13 +1,12 @@
 //! A stream as of its newest event, a change to one, and the rows that both are stored as.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
-use serde::{Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
 use crate::{
-    Assessment, Cursor, Event, Fingerprint, Generation, Keyring, Name, Need, Secrets, Standing, Status,
-    StoreError, Tenant, Timestamp, Version,
+    Aggregate, Assessment, Cursor, Event, Fingerprint, Keyring, Name, Need, Secrets, Standing, StoreError,
+    Tenant, Timestamp, Version,
     crypto::keyring::{Mac, sealing_key_of},
     crypto::sealed_row::SealedRow,
     model::event::SCHEMA,
@@ -16,36 +15,6 @@ use crate::{
     recovery::damage::Damage,
     store::{Append, EventRow, StreamRow},
 };
-
-/// The state that one kind of stream folds its events into.
-pub trait Aggregate: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static {
-    const KIND: &'static str;
-    /// Whether the stream's id follows from what it is about, so that it exists before it has events.
-    const HAS_DERIVED_ID: bool = true;
-    type Id: Copy + From<Uuid> + Into<Uuid> + fmt::Display + Send + Sync;
-
-    fn apply(&mut self, event: &Event, version: Version, at: Timestamp);
-
-    fn standing(&self) -> Option<(Generation, Status)> {
-        None
-    }
-
-    /// As last recorded.
-    fn need(&self) -> Need {
-        Need::NOTHING
-    }
-
-    /// Takes the need that the event just applied carries.
-    fn set_need(&mut self, _: Need) {}
-
-    /// Destroys whatever this state has no further use for.
-    fn forget(&self, _name: &mut Option<Name>, _secrets: &mut Secrets) {}
-
-    /// Whether a row that does not open cannot be made anew from the events: it holds secrets, or grants access.
-    fn needs_its_row(&self) -> bool {
-        false
-    }
-}
 
 #[derive(Clone)]
 pub struct Record<A: Aggregate> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Aggregate, Event, Ledger, StoreError, Tenant, Timestamp, Version};
+use crate::{Aggregate, Event, Timestamp, Version};
 
 /// In this period, a key may have read a token with no record of it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
@@ -26,24 +26,4 @@ impl Aggregate for DeliveryGaps {
     type Id = Uuid;
 
     fn apply(&mut self, _: &Event, _: Version, _: Timestamp) {}
-}
-
-impl Ledger {
-    pub async fn record_delivery_gap(
-        &self,
-        DeliveryGap { since, until }: DeliveryGap,
-    ) -> Result<(), StoreError> {
-        let record = self.get_or_new::<DeliveryGaps>(DeliveryGap::STREAM, &Tenant::default()).await?;
-        self.append(record, |_| Some(Event::DeliveriesLost { since, until })).await.map(drop)
-    }
-
-    /// Oldest first.
-    pub async fn delivery_gaps(&self) -> Result<Vec<DeliveryGap>, StoreError> {
-        let events = self.history(DeliveryGap::STREAM, Version(0), u32::MAX).await?;
-        let gaps = events.into_iter().filter_map(|recorded| match recorded.event {
-            Event::DeliveriesLost { since, until } => Some(DeliveryGap { since, until }),
-            _ => None,
-        });
-        Ok(gaps.collect())
-    }
 }

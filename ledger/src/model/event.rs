@@ -344,9 +344,10 @@ pub struct TokenSet {
 }
 
 /// Who caused an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Actor {
     /// The service, on its own schedule.
+    #[default]
     System,
     /// Someone who ran a command with the master key.
     Operator,

@@ -1,11 +1,9 @@
-use std::sync::Arc;
+//! A provider's health, as the nodes share it.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{
-    Aggregate, Cause, Event, Ledger, ProviderName, Record, Sql, StoreError, Tenant, Timestamp, Version,
-};
+use crate::{Aggregate, Cause, Event, ProviderName, Timestamp, Version};
 
 /// What the nodes last agreed of one provider, as one tenant is affected by it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,29 +33,5 @@ impl Aggregate for ProviderHealth {
             }
             _ => {}
         }
-    }
-}
-
-impl Ledger {
-    pub async fn health(
-        &self,
-        tenant: &Tenant,
-        provider: &ProviderName,
-    ) -> Result<Arc<Record<ProviderHealth>>, StoreError> {
-        // No token holds a line break, so this is no token's fingerprint.
-        let id = self.keyring().fingerprint(tenant, &format!("health\n{provider}"));
-        self.get_or_new(Uuid::from_bytes(id.0), tenant).await
-    }
-
-    /// The providers that the config is recorded not to fit: one tenant's, or every tenant's.
-    pub async fn mismatched_providers(
-        &self,
-        tenant: Option<&Tenant>,
-    ) -> Result<Vec<(Tenant, ProviderName)>, StoreError> {
-        // Spelled out, or the planner cannot tell that the index of the few other streams will do.
-        let others =
-            |sql: Sql| sql.push("AND kind <> 'connection'").and("tenant = ?", tenant.map(Tenant::as_str));
-        let records = self.scan::<ProviderHealth>(others).await?.into_iter();
-        Ok(records.filter_map(|record| Some((record.tenant, record.state.mismatch?.0))).collect())
     }
 }

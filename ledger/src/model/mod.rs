@@ -1,6 +1,7 @@
 //! What the ledger holds: events, the states that they fold into, and the values in both.
 
 pub(crate) mod account;
+pub(crate) mod aggregate;
 pub(crate) mod cause;
 pub(crate) mod connection;
 pub(crate) mod continuity;

@@ -12,7 +12,7 @@ pub const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 /// The refresh ahead of a token that is in use begins within this of its planned time.
 const AHEAD_SLACK: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Want {
     pub by: Actor,
     /// The generation that the caller found, or had rejected. Any newer one will do.
@@ -27,6 +27,12 @@ pub struct Want {
     pub waits_until: Timestamp,
     /// This node holds the record of its delivery of this generation, since the database took no writes.
     pub kept_delivery: Option<Generation>,
+}
+
+impl Want {
+    pub fn new(by: Actor, seen: Generation, waits_until: Timestamp) -> Self {
+        Self { by, seen, waits_until, ..Self::default() }
+    }
 }
 
 #[derive(Debug)]

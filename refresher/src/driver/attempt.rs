@@ -33,17 +33,6 @@ struct Lease {
 }
 
 impl Refresher {
-    /// Starts an attempt, unless the connection changes first. Returns whether its token leaves.
-    pub(super) async fn send_for_caller(
-        self: &Arc<Self>,
-        record: &Stored,
-        why: Why,
-        by: Actor,
-        patience: Duration,
-    ) -> Result<bool, Refusal> {
-        self.send(record, why, by, Demand::Caller { patience }, self.locks.lock(record.id)).await
-    }
-
     pub(super) async fn send_in_background(
         self: &Arc<Self>,
         record: &Stored,
@@ -55,7 +44,8 @@ impl Refresher {
         self.send(record, why, Actor::System, Demand::Background, async { lock }).await.map(drop)
     }
 
-    async fn send(
+    /// Starts an attempt, unless the connection changes first. Returns whether its token leaves.
+    pub(super) async fn send(
         self: &Arc<Self>,
         record: &Stored,
         why: Why,

@@ -16,6 +16,7 @@ pub enum Connected {
 }
 
 impl Refresher {
+    /// This retries by itself, since a conflict can also mean that another stream has taken the name or the token.
     pub async fn connect(
         &self,
         tenant: &Tenant,
@@ -24,7 +25,14 @@ impl Refresher {
         precondition: &Precondition,
         by: Actor,
     ) -> Result<Connected, Refusal> {
-        self.connect_by(Channel::Put, tenant, name, offer, precondition, by).await
+        loop {
+            let existing = self.ledger.find(tenant, name).await?;
+            precondition.check(existing.as_ref().map(|record| record.version))?;
+            match self.try_connect(existing.unwrap_or_else(|| blank(tenant, name)), offer, by).await? {
+                Ok(connected) => return Ok(connected),
+                Err(Conflict) => self.ledger.catch_up().await?,
+            }
+        }
     }
 
     /// `amendment` is made anew from each state of the connection that it is tried on.
@@ -47,36 +55,13 @@ impl Refresher {
         Ok(amended.await?.record)
     }
 
-    /// This retries by itself, since a conflict can also mean that another stream has taken the name or the token.
-    pub(super) async fn connect_by(
-        &self,
-        channel: Channel,
-        tenant: &Tenant,
-        name: &Name,
-        offer: &Offer,
-        precondition: &Precondition,
-        by: Actor,
-    ) -> Result<Connected, Refusal> {
-        loop {
-            let existing = self.ledger.find(tenant, name).await?;
-            precondition.check(existing.as_ref().map(|record| record.version))?;
-            match self
-                .try_connect(existing.unwrap_or_else(|| blank(tenant, name)), offer, channel, by)
-                .await?
-            {
-                Ok(connected) => return Ok(connected),
-                Err(Conflict) => self.ledger.catch_up().await?,
-            }
-        }
-    }
-
     async fn try_connect(
         &self,
         record: Stored,
         offer: &Offer,
-        channel: Channel,
         by: Actor,
     ) -> Result<Result<Connected, Conflict>, Refusal> {
+        let channel = if offer.consented.is_some() { Channel::Consent } else { Channel::Put };
         let Some(mut proposal) = self.propose(&record, offer, channel, by)? else {
             self.ledger.confirm().await?;
             return Ok(Ok(Connected::Existing(record)));

@@ -33,7 +33,10 @@ impl Refresher {
             record = self.ledger.reread(id).await?;
             return self.token(record, Duration::ZERO, by, Duration::ZERO).await;
         }
-        let want = Want { holds_token: true, ..self.want(record.state.generation, by, patience) };
+        let want = Want {
+            holds_token: true,
+            ..Want::new(by, record.state.generation, self.ledger.now() + patience)
+        };
         self.satisfy(record, want).await
     }
 }

@@ -7,6 +7,7 @@ use ledger::{Actor, Generation, StoreError, Token};
 use super::{Refresher, Stored, deliveries::Delivered};
 use crate::{
     Refusal,
+    admission::Demand,
     decide::{Response, Want},
     provider,
 };
@@ -22,7 +23,7 @@ impl Refresher {
         by: Actor,
         patience: Duration,
     ) -> Result<Stored, Refusal> {
-        let want = Want { min_ttl, ..self.want(record.state.generation, by, patience) };
+        let want = Want { min_ttl, ..Want::new(by, record.state.generation, self.ledger.now() + patience) };
         self.satisfy(record, want).await
     }
 
@@ -44,7 +45,8 @@ impl Refresher {
                 }
             };
         }
-        let want = Want { forced: true, ..self.want(rejected.unwrap_or(current), by, patience) };
+        let want =
+            Want { forced: true, ..Want::new(by, rejected.unwrap_or(current), self.ledger.now() + patience) };
         self.satisfy(record, want).await
     }
 
@@ -60,20 +62,6 @@ impl Refresher {
     /// Callers past this limit are refused at once, unless the token at hand will do.
     pub fn limit_waiting_callers(&self, limit: usize) {
         self.waiters.set_limit(limit);
-    }
-
-    pub(super) fn want(&self, seen: Generation, by: Actor, patience: Duration) -> Want {
-        let waits_until = self.ledger.now() + patience;
-        Want {
-            by,
-            seen,
-            forced: false,
-            min_ttl: Duration::ZERO,
-            holds_token: false,
-            has_exchanged: false,
-            waits_until,
-            kept_delivery: None,
-        }
     }
 
     pub(super) async fn satisfy(
@@ -112,7 +100,13 @@ impl Refresher {
                 }
                 Response::Send(_) | Response::Wait => {
                     let patience = want.waits_until.since(situation.now);
-                    let step = Box::pin(self.step(&record, response, want.by, patience));
+                    let step = Box::pin(self.unless_writes_fail(async {
+                        let (demand, lock) = (Demand::Caller { patience }, self.locks.lock(record.id));
+                        match response {
+                            Response::Send(why) => self.send(&record, why, want.by, demand, lock).await,
+                            _ => Ok(self.ledger.next_version(&record).await.map(|_| false)?),
+                        }
+                    }));
                     match tokio::time::timeout(patience, step).await.unwrap_or(Err(Refusal::IN_PROGRESS)) {
                         Ok(has_begun) => want.has_exchanged |= has_begun,
                         Err(refusal @ Refusal::Store(StoreError::Unwritable(_))) => obstacle = Some(refusal),
@@ -123,23 +117,6 @@ impl Refresher {
             }
             record = self.ledger.reread(record.id).await?;
         }
-    }
-
-    /// Sends, or waits for the connection's next event. Returns whether a token left for this caller.
-    async fn step(
-        self: &Arc<Self>,
-        record: &Stored,
-        response: Response,
-        by: Actor,
-        patience: Duration,
-    ) -> Result<bool, Refusal> {
-        let step = async {
-            match response {
-                Response::Send(why) => self.send_for_caller(record, why, by, patience).await,
-                _ => Ok(self.ledger.next_version(record).await.map(|_| false)?),
-            }
-        };
-        self.unless_writes_fail(step).await
     }
 
     /// Gives up on work that needs a commit, once it is known that none can be made.

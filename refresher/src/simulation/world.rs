@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     Contract, Refresher,
+    decide::Restoration,
     provider::{self, Reply, Settings},
-    restore,
+    restore::restore_all,
 };
 
 const HOP: Duration = Duration::from_millis(8);
@@ -228,9 +229,8 @@ impl World {
         let ledger = Ledger::open(self.store.connect(Arc::new(Direct)), &self.store.master).await.unwrap();
         ledger.declare_rewind(Position(0)).await.unwrap();
         let halt = ledger.continuity().await.unwrap().state.halt.unwrap();
-        restore::doubt_all(&ledger, &[configure(&self.settings, Box::new(wire::Unplugged))], halt, drop)
-            .await
-            .unwrap();
+        let providers = [configure(&self.settings, Box::new(wire::Unplugged))];
+        restore_all(&ledger, &providers, Restoration::Replacement(halt), drop).await.unwrap();
         assert!(ledger.end_halt(halt, true).await.unwrap());
         self.note_write();
     }

@@ -173,17 +173,7 @@ impl Story {
     }
 
     fn want(&self) -> Want {
-        let (seen, waits_until) = (self.connection.generation, self.now + secs(10));
-        Want {
-            by: Actor::Admin,
-            seen,
-            forced: false,
-            min_ttl: Duration::ZERO,
-            holds_token: false,
-            has_exchanged: false,
-            waits_until,
-            kept_delivery: None,
-        }
+        Want::new(Actor::Admin, self.connection.generation, self.now + secs(10))
     }
 
     fn read(&self) -> Response {

@@ -109,8 +109,7 @@ impl Refresher {
             }
             let offer = offer(link, granted, old.as_ref(), succession);
             let as_read = old.map_or(Precondition::Absent, |old| Precondition::OneOf(vec![old.version]));
-            match self.connect_by(Channel::Consent, &link.tenant, name, &offer, &as_read, link.terms.by).await
-            {
+            match self.connect(&link.tenant, name, &offer, &as_read, link.terms.by).await {
                 Ok(Connected::Created(record) | Connected::Existing(record)) => {
                     self.end_unfinished_links(&record, Some(link.id)).await?;
                     return Ok(record.id);

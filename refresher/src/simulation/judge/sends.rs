@@ -55,10 +55,11 @@ impl Send {
         self.answer == Some(Answer::Fault(fault))
     }
 
-    /// A reply is safe once it has had time to reach the spool.
+    /// A token is safe once it has had time to reach the spool. Another reply may wait for a probe first.
     pub fn sender_crashes(&mut self, loses_disk: bool, now: Timestamp) {
         self.sender_is_done = true;
-        self.heard_at.take_if(|at| loses_disk || now <= *at + SHORTEST_JUMP * 2);
+        let has_token = matches!(self.answer, Some(Answer::Tokens { .. }));
+        self.heard_at.take_if(|at| loses_disk || !has_token || now <= *at + SHORTEST_JUMP * 2);
     }
 
     /// A reply that had left the spool for the ledger is lost with it.
