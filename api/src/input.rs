@@ -5,11 +5,7 @@ use std::time::Duration;
 use axum::{
     body::Bytes,
     extract::{self, FromRequest, FromRequestParts, Request},
-    http::{
-        HeaderMap, StatusCode,
-        header::{self, AsHeaderName},
-        request::Parts,
-    },
+    http::{HeaderMap, StatusCode, header::AsHeaderName, request::Parts},
 };
 use ledger::Extra;
 use serde::{
@@ -110,18 +106,6 @@ impl<S: Send + Sync> FromRequestParts<S> for Segment {
 /// A header that is there but is not text reads as empty.
 pub(crate) fn header_text(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
-}
-
-/// Each cookie's name and value. Other applications on this host may have set some that are not text.
-pub(crate) fn all_cookies(headers: &HeaderMap) -> impl Iterator<Item = (&str, &str)> {
-    let pairs =
-        headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
-}
-
-/// The values of the cookies of this name.
-pub(crate) fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
-    all_cookies(headers).filter(move |(its_name, _)| *its_name == name).map(|(_, value)| value)
 }
 
 /// A person's own words. They are sealed, and erased with the connection.

@@ -11,6 +11,7 @@ mod app;
 mod bodies;
 mod consent_settings;
 mod console;
+mod cookies;
 mod http;
 mod input;
 mod operations;

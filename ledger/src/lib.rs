@@ -26,6 +26,7 @@ pub use crate::{
         master_key::MasterKey,
         secrets::{Details, Fingerprint, Secrets, Token},
     },
+    engine::witness::Witness,
     engine::{
         Ledger,
         commit::{Commit, Conflict, Updated},
@@ -54,6 +55,5 @@ pub use crate::{
     queries::events::{Cursor, Recorded},
     queries::filter::{EventFilter, EventSet, Span},
     queries::listing::{NamePage, Picks},
-    recovery::witness::Witness,
     store::{Database, Field, Location, PostgresStatus, Row, Schema, Sql, Value},
 };

@@ -1,5 +1,7 @@
 //! Finding the caller behind a key.
 
+#![expect(clippy::disallowed_methods, reason = "there is no caller until its key has been read")]
+
 use std::sync::Arc;
 
 use axum::{

@@ -15,6 +15,8 @@ pub(crate) trait Permission {
     const ROLES: &[Role];
     /// Completes "This key may not …".
     const ACTION: &str;
+    /// It takes the server's own admin key.
+    const SPANS_TENANTS: bool = false;
 }
 
 macro_rules! permissions {
@@ -38,7 +40,14 @@ permissions! {
     UseConsole: Admin | Auditor => "use the console",
     AllowResends: Admin => "allow a resend",
     ManageKeys: Admin => "manage keys",
-    ManageProjections: Admin => "manage projections",
+}
+
+pub(crate) enum ManageProjections {}
+
+impl Permission for ManageProjections {
+    const ROLES: &[Role] = &[Role::Admin];
+    const ACTION: &str = "manage projections, which span all tenants. Use the server's admin key";
+    const SPANS_TENANTS: bool = true;
 }
 
 /// A key that works, acting for one tenant.
@@ -84,7 +93,7 @@ impl Caller {
     }
 
     pub fn can<P: Permission>(&self) -> bool {
-        P::ROLES.contains(&self.role)
+        P::ROLES.contains(&self.role) && (!P::SPANS_TENANTS || self.spans_tenants())
     }
 
     pub fn require<P: Permission>(&self) -> Result<May<P>, Problem> {
@@ -150,7 +159,7 @@ mod tests {
 
         assert!(admin.reaches(admin.tenant()) && admin.sees(admin.tenant(), None));
         assert!(!admin.reaches(&south) && !admin.sees(&south, None));
-        assert!(admin.acting_for(Some(south)).is_err());
+        assert!(admin.acting_for(Some(south)).is_err() && !admin.can::<ManageProjections>());
     }
 
     #[test]

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     access::{Caller, May, UseConsole, recheck},
     app::App,
-    input::cookies,
+    cookies,
     problem::{Code, Problem},
 };
 
@@ -48,7 +48,7 @@ impl Session {
 
     /// Checks the key each time, so that a session ends with it.
     async fn find(app: &App, headers: &HeaderMap) -> Result<Option<Self>, StoreError> {
-        let Some(value) = cookies(headers, SESSION_COOKIE).next() else { return Ok(None) };
+        let Some(value) = cookies::named(headers, SESSION_COOKIE).next() else { return Ok(None) };
         let Some(actor) = value.split('.').next().and_then(|actor| actor.parse().ok()) else {
             return Ok(None);
         };
@@ -58,7 +58,7 @@ impl Session {
         }
         app.ledger.catch_up().await?;
         let Some(caller) = recheck(&app.ledger, actor).await? else { return Ok(None) };
-        let chosen = cookies(headers, TENANT_COOKIE).next().and_then(|tenant| tenant.parse().ok());
+        let chosen = cookies::named(headers, TENANT_COOKIE).next().and_then(|tenant| tenant.parse().ok());
         let caller = caller.acting_for(chosen).unwrap_or(caller);
         Ok(Some(Self { caller, csrf: derive(app, "csrf", actor, value), id }))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use askama::Template;
 use axum::{
     extract::State,
-    http::{HeaderMap, HeaderName, StatusCode, Uri, header},
+    http::{HeaderMap, HeaderName, StatusCode, Uri},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use ledger::Tenant;
@@ -19,6 +19,7 @@ use super::{
 use crate::{
     access::authenticate,
     app::{App, Shared},
+    cookies,
     input::header_text,
     problem::{Code, Problem},
 };
@@ -96,12 +97,7 @@ fn set_cookie(
     value: &str,
     lifetime: Duration,
 ) -> (HeaderName, String) {
-    let (seconds, secure) =
-        (lifetime.as_secs(), if app.is_https || came_over_tls(request) { "; Secure" } else { "" });
-    (
-        header::SET_COOKIE,
-        format!("{name}={value}; Path={HOME}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"),
-    )
+    cookies::set((name, value), HOME, lifetime, app.is_https || came_over_tls(request))
 }
 
 /// A browser's `Origin` tells, wherever TLS ended. None of these need be trusted: a lie only makes a cookie stricter.

@@ -27,7 +27,7 @@ pub(super) async fn insert(
 
 pub(super) async fn is_live(ledger: &Ledger, id: Fingerprint) -> Result<bool, StoreError> {
     let sql = Sql::new("SELECT 1 FROM console_sessions WHERE fingerprint = ? AND expires_ms > ?");
-    Ok(ledger.database().fetch_optional(sql.bind(id.0).bind(ledger.now())).await?.is_some())
+    ledger.database().exists(sql.bind(id.0).bind(ledger.now())).await
 }
 
 pub(super) async fn delete(ledger: &Ledger, id: Fingerprint) -> Result<(), StoreError> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use crate::{
-    access::{Caller, ManageProjections, May},
+    access::{ManageProjections, May},
     app::Shared,
     input::{Body, Segment},
     page::Page,
@@ -21,9 +21,8 @@ use crate::{
     responses((status = 200, body = Page<Progress>)))]
 pub(super) async fn list(
     State(app): Shared,
-    caller: May<ManageProjections>,
+    _: May<ManageProjections>,
 ) -> Result<Json<Page<Progress>>, Problem> {
-    require_server_admin(&caller)?;
     Ok(Json(Page { items: app.projector.progress().await?, next: None }))
 }
 
@@ -41,11 +40,10 @@ pub(super) struct Rebuild {
     params(("name" = ProjectionName, Path)), request_body = Rebuild, responses((status = 202)))]
 pub(super) async fn rebuild(
     State(app): Shared,
-    caller: May<ManageProjections>,
+    _: May<ManageProjections>,
     Segment(name): Segment,
     Body(Rebuild { after }): Body<Rebuild>,
 ) -> Result<StatusCode, Problem> {
-    require_server_admin(&caller)?;
     let unknown = |rule| Code::NotFound.because(format!("There is no such projection; {rule}"));
     let name: ProjectionName = name.parse().map_err(unknown)?;
     let progress = app.projector.progress().await?.into_iter().find(|progress| progress.name == name);
@@ -62,9 +60,4 @@ pub(super) async fn rebuild(
     app.projector.rebuild(name, Position(after.cast_signed())).await?;
     tracing::info!(projection = %name, after, "a rebuild was asked for");
     Ok(StatusCode::ACCEPTED)
-}
-
-fn require_server_admin(caller: &Caller) -> Result<(), Problem> {
-    let refusal = || Code::Forbidden.because("Projections span all tenants. Use the server's admin key.");
-    caller.spans_tenants().then_some(()).ok_or_else(refusal)
 }

@@ -32,6 +32,7 @@ pub(super) struct Traced {
 /// Any token that the tenant ever held is found, superseded and erased ones too.
 #[utoipa::path(post, path = "/v1/trace", operation_id = "trace_token", request_body = Suspect,
     responses((status = 200, body = Traced)))]
+#[expect(clippy::disallowed_methods, reason = "the keys are those that the caller's trace names")]
 pub(super) async fn trace(
     State(app): Shared,
     caller: May<ReadHistory>,

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     Aggregate, ApiKey, Connection, Continuity, Database, Keyring, Position, ProviderHealth, Row, Sql,
-    StoreError, Version, crypto::sealed_row::SealedRow, engine::any_kind, model::delivery_gaps::DeliveryGaps,
-    model::json::to_json, model::need::read_body,
+    StoreError, Version, crypto::sealed_row::SealedRow, crypto::sealed_row::any_kind,
+    model::delivery_gaps::DeliveryGaps, model::json::to_json, model::need::read_body,
 };
 
 const MAX_FAULTS: usize = 20;

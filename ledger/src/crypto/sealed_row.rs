@@ -1,6 +1,6 @@
 use uuid::Uuid;
 
-use crate::{Keyring, Row, Secrets, StoreError, Version, crypto::keyring::frame};
+use crate::{Keyring, Row, Secrets, Sql, StoreError, Version, crypto::keyring::frame};
 
 /// A row of `streams`, of any kind.
 ///
@@ -50,4 +50,9 @@ impl<'a> SealedRow<'a> {
         frame(text.into_iter().chain([&version[..], self.mac]), |bytes| context.extend_from_slice(bytes));
         context
     }
+}
+
+/// A query for rows of every kind, ready for an `AND`.
+pub(crate) fn any_kind() -> Sql {
+    Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams WHERE true")
 }

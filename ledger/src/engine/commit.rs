@@ -154,7 +154,7 @@ impl Ledger {
             .bind(event.id);
         loop {
             let outcome = match self.submit(priority, Try::Repeat, append, result).await {
-                Ok(false) => self.store().fetch_optional(stored.clone()).await.map(|row| row.is_some()),
+                Ok(false) => self.store().exists(stored.clone()).await,
                 outcome => outcome,
             };
             match outcome {

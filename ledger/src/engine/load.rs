@@ -6,7 +6,8 @@ use uuid::Uuid;
 
 use super::{Ledger, cache::Entry};
 use crate::{
-    Aggregate, Connection, ConnectionId, Name, Record, Sql, StoreError, Tenant, crypto::sealed_row::SealedRow,
+    Aggregate, Connection, ConnectionId, Name, Record, Sql, StoreError, Tenant,
+    crypto::sealed_row::{SealedRow, any_kind},
 };
 
 impl Ledger {
@@ -112,11 +113,8 @@ impl Ledger {
     }
 
     pub async fn count_connections(&self) -> Result<u64, StoreError> {
-        let row = self
-            .store()
-            .fetch_optional(Sql::new("SELECT count(*) FROM streams WHERE kind = 'connection'"))
-            .await?;
-        row.map_or(Ok(0), |row| Ok(row.get::<i64>(0)? as u64))
+        let count = self.store().first(Sql::new("SELECT count(*) FROM streams WHERE kind = 'connection'"));
+        Ok(count.await?.map_or(0, i64::cast_unsigned))
     }
 
     /// Gives `None` for a sound row of another kind.
@@ -159,10 +157,6 @@ impl Ledger {
             changed.await;
         }
     }
-}
-
-pub(crate) fn any_kind() -> Sql {
-    Sql::new("SELECT").push(SealedRow::COLUMNS).push("FROM streams WHERE true")
 }
 
 pub(super) fn missing(stream: impl std::fmt::Display) -> StoreError {

@@ -7,6 +7,7 @@ mod load;
 pub(crate) mod record;
 mod schedule;
 mod shared;
+pub(crate) mod witness;
 mod writer;
 
 use std::{
@@ -20,7 +21,6 @@ use tokio::{
     task::JoinSet,
 };
 
-pub(crate) use self::load::any_kind;
 use self::{
     cache::Cache,
     follower::Follower,
@@ -29,7 +29,7 @@ use self::{
 };
 use crate::{
     Cursor, Database, Keyring, MasterKey, NodeId, Position, StoreError, Timestamp,
-    recovery::witness::NodeWitness,
+    engine::witness::NodeWitness,
 };
 
 const QUEUE_LENGTH: usize = 8192;

@@ -12,7 +12,6 @@ use crate::{
     model::event::SCHEMA,
     model::json::to_json,
     model::need::write_body,
-    recovery::damage::Damage,
     store::{Append, EventRow, StreamRow},
 };
 
@@ -29,6 +28,18 @@ pub struct Record<A: Aggregate> {
     pub(crate) mac: Mac,
     /// Set in a stand-in for a row that does not open.
     pub(crate) damage: Option<Box<Damage>>,
+}
+
+/// What a stand-in remembers of the row that it stands for.
+#[derive(Clone, Default)]
+pub(crate) struct Damage {
+    /// A write to the row must find these, or it has changed since.
+    pub row_version: Version,
+    pub row_sealed: Vec<u8>,
+    /// The row names another tenant than the events do.
+    pub is_misplaced: bool,
+    /// The version and MAC of the newest event. `None` if there is none, or the events fail their check too.
+    pub tail: Option<(Version, Mac)>,
 }
 
 /// A condition on a commit: that this refresh token has still been seen just this often in the ledger.

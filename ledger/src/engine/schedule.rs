@@ -19,7 +19,7 @@ impl Ledger {
             "SELECT 1 WHERE (SELECT min(due_ms) FROM streams WHERE due_ms IS NOT NULL) <= ?
                          OR (SELECT min(put_off_ms) FROM streams WHERE put_off_ms IS NOT NULL) <= ?",
         );
-        if self.store().fetch_optional(any.bind(now).bind(now)).await?.is_none() {
+        if !self.store().exists(any.bind(now).bind(now)).await? {
             return Ok(taken);
         }
         for queue in [
@@ -69,8 +69,7 @@ impl Ledger {
 
     /// What the due times were last worked out from.
     pub async fn schedule_basis(&self) -> Result<String, StoreError> {
-        let row = self.store().fetch_optional(Sql::new("SELECT basis FROM schedule")).await?;
-        row.map_or(Ok(String::new()), |row| row.get(0))
+        Ok(self.store().first(Sql::new("SELECT basis FROM schedule")).await?.unwrap_or_default())
     }
 
     pub async fn set_schedule_basis(&self, basis: &str) -> Result<(), StoreError> {

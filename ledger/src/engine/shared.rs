@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::cache::Cache;
-use crate::{Database, Keyring, Position, StoreError, Witness, recovery::witness::NodeWitness, store::Clock};
+use crate::{Database, Keyring, Position, StoreError, Witness, engine::witness::NodeWitness, store::Clock};
 
 /// Someone who waits for a query of the follower's that has yet to start; or a plain hint to look now.
 pub(super) type Waiter = Option<oneshot::Sender<Result<(), StoreError>>>;

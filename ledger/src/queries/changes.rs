@@ -66,7 +66,7 @@ pub struct Snapshot {
 }
 
 impl Ledger {
-    /// Oldest first.
+    /// Oldest first. An event whose columns are damaged is passed over.
     pub async fn connection_changes(&self, span: Span) -> Result<Vec<ConnectionChange>, StoreError> {
         let filter = EventFilter::within(span, EventSet::ConnectionChanges);
         self.read_filtered(select(&["stream, tenant, status"]), filter, Order::OldestFirst, u32::MAX, change)
@@ -91,7 +91,7 @@ impl Ledger {
         let mut snapshots = Vec::new();
         for row in self.store().fetch(newest.bind(span.after).bind(span.through)).await? {
             let Ok(Ok(state)) = row.get(4).map(serde_json::from_str) else { continue };
-            let (id, tenant, version, position) = row.get(0)?;
+            let Ok((id, tenant, version, position)) = row.get(0) else { continue };
             snapshots.push(Snapshot { id, tenant, version, position, state });
         }
         Ok(snapshots)
@@ -103,7 +103,7 @@ fn change(row: &Row, event: Common) -> Result<Option<ConnectionChange>, StoreErr
         true => serde_json::from_str(event.body).map_err(unreadable(event.position))?,
         false => Attributes::default(),
     };
-    let (prior, (id, tenant, status)) = (row.get(2)?, row.get(4)?);
+    let (Ok(prior), Ok((id, tenant, status))) = (row.get(2), row.get(4)) else { return Ok(None) };
     Ok(Some(ConnectionChange { id, tenant, prior, status, is_erased: event.kind == "Erased", attributes }))
 }
 
@@ -116,9 +116,9 @@ fn outcome(row: &Row, event: Common) -> Result<Option<RefreshOutcome>, StoreErro
         _ if matches!(decoded(), Some(Event::Revoked { by: None, .. })) => RefreshResult::Revoked,
         _ => return Ok(None),
     };
-    let Some(provider) = Mentions::of(row.get(7).unwrap_or_default()).provider else { return Ok(None) };
+    let provider = Mentions::of(row.get(7).unwrap_or_default()).provider;
+    let (Some(provider), Ok((tenant, at))) = (provider, row.get(4)) else { return Ok(None) };
     let ends_resend = event.prior == Some(Status::Uncertain.as_str())
         && !matches!(decoded(), Some(Event::Succeeded { late: true, .. }));
-    let (tenant, at) = row.get(4)?;
     Ok(Some(RefreshOutcome { tenant, provider, at, result, ends_resend }))
 }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::events::select;
 use crate::{
-    Cursor, DeliveryGap, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp,
+    Cursor, Ledger, Position, Recorded, Row, Sql, StoreError, Tenant, Timestamp,
     model::need::carries_assessment,
 };
 
@@ -30,7 +30,6 @@ pub struct EventFilter<'a> {
     pub set: EventSet,
     /// An event's type, as [`crate::Event::name`] gives it.
     pub kind: Option<&'a str>,
-    /// Delivery gaps belong to every tenant.
     pub tenant: Option<&'a Tenant>,
     pub stream: Option<Uuid>,
     pub since: Option<Timestamp>,
@@ -120,11 +119,10 @@ impl EventFilter<'_> {
     }
 
     fn page(&self, query: Sql, order: Order, limit: u32) -> Sql {
-        let mut sql = query.push("AND position > ?").bind(self.after);
-        if let Some(tenant) = self.tenant {
-            sql = sql.push("AND (tenant = ? OR stream = ?)").bind(tenant).bind(DeliveryGap::STREAM);
-        }
-        sql.and("position <= ?", self.through)
+        query
+            .and("position > ?", Some(self.after))
+            .and("position <= ?", self.through)
+            .and("tenant = ?", self.tenant)
             .push(self.set.condition())
             .and("type = ?", self.kind)
             .and("stream = ?", self.stream)
@@ -173,8 +171,10 @@ impl Ledger {
         while kept.len() < limit as usize {
             let page = self.store().fetch(filter.page(query.clone(), order, page_length)).await?;
             for row in &page {
-                let (position, kind, prior, body) = row.get(0)?;
-                let common = Common { position, kind, prior, body };
+                // Text that is damaged must not stop a reader that has no use for its row (G9).
+                let (position, text) = (row.get(0)?, |column| row.get(column).unwrap_or_default());
+                let common =
+                    Common { position, kind: text(1), prior: row.get(2).unwrap_or_default(), body: text(3) };
                 match order {
                     Order::OldestFirst => filter.after = position,
                     Order::NewestFirst => filter.through = Some(Position(position.0 - 1)),

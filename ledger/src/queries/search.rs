@@ -34,12 +34,16 @@ impl Ledger {
     /// provider is involved in the events that name it, and in all those of the connections that are now with it.
     pub async fn search_events(
         &self,
-        filter: EventFilter<'_>,
+        mut filter: EventFilter<'_>,
         actor: Option<Actor>,
         provider: Option<&ProviderName>,
         limit: u32,
     ) -> Result<Vec<Recorded>, StoreError> {
-        let query = select(&[Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }]);
+        let mut query = select(&[Recorded::COLUMNS, if provider.is_some() { SNAPSHOT } else { "''" }]);
+        if let Some(tenant) = filter.tenant.take() {
+            // Delivery gaps belong to every tenant.
+            query = query.push("AND (tenant = ? OR stream = ?)").bind(tenant).bind(DeliveryGap::STREAM);
+        }
         let read = |row: &Row, Common { body, .. }: Common| {
             let (stream, snapshot): (Uuid, _) = (row.get(5)?, row.get(12).unwrap_or_default());
             let Mentions { by, to, provider: named } = Mentions::of(body);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    ApiKey, Connection, ConnectionId, KeyId, Ledger, Name, Record, Sql, StoreError, Tenant, engine::any_kind,
-    values,
+    ApiKey, Connection, ConnectionId, KeyId, Ledger, Name, Record, Sql, StoreError, Tenant,
+    crypto::sealed_row::any_kind, values,
 };
 
 impl Ledger {

@@ -8,21 +8,11 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use crate::{
-    Aggregate, ConnectionId, Draft, Ledger, Name, Record, Sql, StoreError, Tenant, Timestamp, Version, audit,
-    crypto::keyring::Mac, crypto::sealed_row::SealedRow, engine::any_kind, values,
+    Aggregate, ConnectionId, Draft, Ledger, Name, Record, Sql, StoreError, Tenant, Timestamp, audit,
+    crypto::sealed_row::{SealedRow, any_kind},
+    engine::record::Damage,
+    values,
 };
-
-/// What a stand-in remembers of the row that it stands for.
-#[derive(Clone, Default)]
-pub(crate) struct Damage {
-    /// A write to the row must find these, or it has changed since.
-    row_version: Version,
-    row_sealed: Vec<u8>,
-    /// The row names another tenant than the events do.
-    pub is_misplaced: bool,
-    /// The version and MAC of the newest event. `None` if there is none, or the events fail their check too.
-    tail: Option<(Version, Mac)>,
-}
 
 impl Ledger {
     /// Like [`Self::get`], but past the cache, and with a stand-in for a row that is damaged or missing.

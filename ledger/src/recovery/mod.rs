@@ -3,4 +3,3 @@
 pub(crate) mod damage;
 pub(crate) mod identity;
 pub(crate) mod rewind;
-pub(crate) mod witness;

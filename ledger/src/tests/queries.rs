@@ -4,6 +4,30 @@ use super::*;
 
 on_both_stores!(a_success_that_carries_a_need_is_found_among_routine_ones);
 
+#[tokio::test]
+async fn a_damaged_routine_event_stops_no_reader_that_has_no_use_for_it() {
+    let store = Store::sqlite();
+    let ledger = store.open().await;
+    refresh(&ledger, &connect(&ledger, "mail").await, Actor::System, Need::NOTHING).await;
+    let triggers = "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'events'";
+    for trigger in ledger.store().all::<String>(Sql::new(triggers)).await.unwrap() {
+        ledger.store().write(Sql::new("DROP TRIGGER").push(trigger.leak())).await.unwrap();
+    }
+    for damage in [
+        "UPDATE events SET status = 'refreshinh' WHERE type = 'Sent'",
+        "UPDATE events SET body = CAST(x'ff' AS TEXT) WHERE type = 'Succeeded'",
+    ] {
+        ledger.store().write(Sql::new(damage)).await.unwrap();
+    }
+
+    let span = Span { after: Position(0), through: Position(4) };
+    let changes = ledger.connection_changes(span).await.unwrap();
+    assert_eq!(changes.iter().map(|change| change.status).collect::<Vec<_>>(), [Status::Active; 2]);
+    assert_eq!(ledger.refresh_outcomes(span).await.unwrap().len(), 1);
+    let unusual = EventFilter::within(span, EventSet::WithoutRoutineOrNew);
+    assert!(ledger.find_events(unusual, 10).await.unwrap().is_empty());
+}
+
 async fn refresh(ledger: &Ledger, record: &Stored, by: Actor, need: Need) -> Stored {
     let (mut draft, at) = (record.draft(ledger.now()), ledger.now());
     let token = record.state.tokens.refresh.unwrap();

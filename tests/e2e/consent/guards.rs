@@ -62,7 +62,8 @@ async fn a_callback_counts_only_in_its_own_browser_at_its_own_redirect_uri() {
     let link = stage.link("ada", json!({})).await;
     let first = visit(stage.node(0), text(&link["url"]), "").await;
     assert!(
-        first.cookie().starts_with("__Host-") && first.cookie().ends_with("HttpOnly; SameSite=Lax; Secure")
+        first.cookie().starts_with("__Host-")
+            && first.cookie().contains("; HttpOnly; SameSite=Lax; Secure; Path=/;")
     );
     assert_eq!(first.headers["referrer-policy"], "no-referrer");
 

@@ -83,14 +83,14 @@ async fn a_cookie_and_a_key_cannot_stand_in_for_each_other() {
 async fn a_cookie_is_secure_when_the_request_came_over_tls() {
     let cluster = Cluster::start(Store::Sqlite).await;
     let plain = sign_in(cluster.api(), ADMIN_KEY).await;
-    assert!(plain.header("Set-Cookie").ends_with("; Path=/console; Max-Age=28800; HttpOnly; SameSite=Lax"));
+    assert!(plain.header("Set-Cookie").ends_with("; HttpOnly; SameSite=Lax; Path=/console; Max-Age=28800"));
 
     let origin = cluster.nodes[0].url().replace("http:", "https:");
     for (name, value) in
         [("Origin", &*origin), ("X-Forwarded-Proto", "https"), ("Forwarded", "for=_a;proto=https")]
     {
         let reply = sign_in(cluster.api(), ADMIN_KEY).header(name, value).await;
-        assert!(reply.header("Set-Cookie").ends_with("; Secure"), "{name}");
+        assert!(reply.header("Set-Cookie").contains("; Secure"), "{name}");
     }
 }
 

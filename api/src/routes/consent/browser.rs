@@ -1,10 +1,12 @@
 //! The user's way to the provider and back.
 
+#![expect(clippy::disallowed_methods, reason = "a browser has no key: it holds its link's secret")]
+
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{RawQuery, State},
-    http::{HeaderMap, header},
+    http::HeaderMap,
     response::{IntoResponse, Response},
 };
 use ledger::Timestamp;
@@ -18,7 +20,8 @@ use url::Url;
 use super::pages::{Context, Page, redirect};
 use crate::{
     app::{App, Shared},
-    input::{Segment, all_cookies, cookies},
+    cookies,
+    input::Segment,
 };
 
 /// So that a user who comes back late, or reloads, is told what happened.
@@ -42,15 +45,9 @@ async fn send_to_provider(app: &App, link: &Link, headers: &HeaderMap) -> Result
     }
     let browser = recognize(link, headers).unwrap_or_else(Browser::generate);
     let consent_url = app.refresher.consent_url(link, &browser).await?;
-    // Lax, because the way back is a navigation from the provider's site.
-    let cookie = format!(
-        "{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}",
-        cookie_name(link),
-        browser.cookie(),
-        (link.terms.expires_at.since(now) + COOKIE_OUTLIVES_LINK_BY).as_secs(),
-        if is_secure(link) { "; Secure" } else { "" },
-    );
-    Ok(([(header::SET_COOKIE, cookie)], redirect(&consent_url)).into_response())
+    let lifetime = link.terms.expires_at.since(now) + COOKIE_OUTLIVES_LINK_BY;
+    let cookie = cookies::set((&cookie_name(link), browser.cookie()), "/", lifetime, is_secure(link));
+    Ok(([cookie], redirect(&consent_url)).into_response())
 }
 
 pub(crate) async fn callback(
@@ -95,7 +92,7 @@ async fn take_stateless_refusal(
     failure: ConsentFailure,
     headers: &HeaderMap,
 ) -> Result<Response, Page> {
-    let ids = all_cookies(headers).filter_map(|(name, _)| name.split_once(COOKIE_PREFIX)?.1.parse().ok());
+    let ids = cookies::all(headers).filter_map(|(name, _)| name.split_once(COOKIE_PREFIX)?.1.parse().ok());
     // A browser sends its oldest cookies first.
     for id in ids.collect::<Vec<_>>().into_iter().rev().take(MAX_LINKS) {
         let link = app.refresher.link(id).await.map_err(Refusal::from)?;
@@ -158,7 +155,7 @@ fn account(link: &Link, browser: &Browser) -> Option<String> {
 }
 
 fn recognize(link: &Link, headers: &HeaderMap) -> Option<Browser> {
-    cookies(headers, &cookie_name(link)).find_map(Browser::from_cookie)
+    cookies::named(headers, &cookie_name(link)).find_map(Browser::from_cookie)
 }
 
 /// One for each link, so that several can be under way at once. `__Host-` keeps sibling hosts from setting it.
