@@ -78,9 +78,10 @@ pub fn intake(connection: &Connection, offered: &Offered) -> Result<Intake, Refu
     }
 
     // Storing a known token anew would wipe out its doubt, and so have it sent twice.
-    // It would also destroy the tokens that are kept in case this one is dead.
+    // It would also end the lease of an older token's resend, and destroy those kept in case this one is dead.
     let is_only_token = connection.spares.is_empty() && connection.called_dead.is_empty();
-    let is_sound = is_live(connection, token) && is_unspent(connection) && is_only_token;
+    let is_sound =
+        is_live(connection, token) && is_unspent(connection) && is_only_token && connection.lease().is_none();
     match channel {
         Channel::Import { .. } => {
             let is_news = is_newer_access_token(connection, offered) || settings != Settings::Same;

@@ -1,6 +1,6 @@
 //! What a restored backup, or a copy, does to a connection before anything may be sent.
 
-use ledger::{Connection, Event, Halt};
+use ledger::{Connection, Event, Halt, Timestamp};
 
 use super::Situation;
 
@@ -30,12 +30,17 @@ impl Restoration {
 }
 
 impl Situation<'_> {
+    /// When a send that a rewind has lost can no longer be on its way.
+    pub(super) fn quiet_after_rewind(&self, found_at: Timestamp) -> Timestamp {
+        found_at + self.contract.lease() + self.contract.late_answer_wait
+    }
+
     /// There is no event if an interrupted run has recorded it already.
     pub fn restore(&self, restoration: Restoration) -> Option<Event> {
-        let Self { connection, contract, .. } = self;
+        let connection = self.connection;
         let event = match restoration {
             Restoration::Replacement(halt) => {
-                let quiet_at = halt.since + contract.lease() + contract.late_answer_wait;
+                let quiet_at = self.quiet_after_rewind(halt.since);
                 let is_done = connection.doubt.as_ref().is_some_and(|doubt| doubt.quiet_at == quiet_at);
                 (!is_done).then_some(Event::Doubted { quiet_at })
             }

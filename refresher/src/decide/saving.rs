@@ -52,11 +52,16 @@ impl AttemptResult {
 
 impl Situation<'_> {
     /// The events that record a result. There are none if its attempt is no longer open, so saving can be repeated.
-    pub fn save(&self, result: &AttemptResult) -> Vec<Event> {
-        match self.connection.attempt(result.attempt) {
-            Some(attempt) if attempt.node == result.node => self.conclude(result.attempt, &result.answer),
-            _ => Vec::new(),
-        }
+    /// `rewound_at` is when the ledger was last found to have lost events.
+    pub fn save(&self, result: &AttemptResult, run: Run, rewound_at: Option<Timestamp>) -> Vec<Event> {
+        let attempt = self.connection.attempt(result.attempt).filter(|attempt| attempt.node == result.node);
+        let Some(attempt) = attempt else { return Vec::new() };
+        let mut events = self.conclude(attempt.id, &result.answer);
+        // An earlier run may have saved it, in the part that was lost, and then it may be spent too.
+        let may_be_spent = run == Run::Earlier && matches!(events[..], [Event::Succeeded { .. }]);
+        let rewind = rewound_at.filter(|at| may_be_spent && attempt.sent_at <= *at);
+        events.extend(rewind.map(|at| Event::Doubted { quiet_at: self.quiet_after_rewind(at) }));
+        events
     }
 
     /// A rewind took the attempt out of the ledger. What it brought may still be newer than anything left there.
@@ -75,7 +80,7 @@ impl Situation<'_> {
             retry_at: None,
             keeps_dead: false,
         };
-        // An earlier run may have saved it, in the part that was lost, and then it may be spent too.
+        // As in `save`, an earlier run may have spent it.
         let doubted = (run == Run::Earlier).then_some(Event::Doubted { quiet_at: self.now });
         [saved].into_iter().chain(doubted).collect()
     }

@@ -124,8 +124,14 @@ impl Refresher {
     }
 
     async fn try_save(&self, Outcome { result, secrets }: &Outcome, run: Run) -> Result<(), StoreError> {
+        let continuity = &self.ledger.continuity().await?.state;
+        let rewound_at = continuity.halt.map(|halt| halt.since).or(continuity.rewound_at);
         let saved = self.update::<StoreError>(self.ledger.reread(result.connection).await?, |record| {
-            Ok(Some(self.draft_reply(record, self.situation(&record.state).save(result), secrets)))
+            Ok(Some(self.draft_reply(
+                record,
+                self.situation(&record.state).save(result, run, rewound_at),
+                secrets,
+            )))
         });
         let saved = saved.await?;
         if !saved.has_changed && !Box::pin(self.was_recorded(result)).await? {

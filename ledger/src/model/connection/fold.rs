@@ -141,6 +141,9 @@ impl Aggregate for Connection {
                 }
             }
             Event::ResendAllowed { .. } => {
+                if self.kept.is_some() {
+                    self.spares.append(&mut self.called_dead);
+                }
                 self.backoff = None;
                 self.refusals = self.refusals.saturating_sub(1);
                 self.set_may_resend(true);

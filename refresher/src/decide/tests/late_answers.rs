@@ -1,7 +1,7 @@
 //! Answers that come after their deadline, or after another attempt's.
 
 use super::*;
-use crate::decide::{Channel, Offered, Settings, intake};
+use crate::decide::{AttemptResult, Channel, Offered, Run, Settings, intake};
 
 /// The first attempt on `R1` is unanswered, and a resend has brought `R2`.
 fn overtaken() -> (Story, AttemptId) {
@@ -175,16 +175,74 @@ fn a_late_token_that_revives_a_grant_destroys_none_that_was_called_dead() {
 
     story.succeed(slow, R3);
     assert_eq!(story.standing(), (Status::Active, R3));
+    assert!(refuses_to_store_again(&story, R3));
+    story.refresh(DEAD);
+    assert!(story.connection.has_use_for(R2) && story.connection.revoked.is_some());
+}
+
+fn refuses_to_store_again(story: &Story, token: Fingerprint) -> bool {
     let (settings, channel) = (Settings::Details, Channel::Put);
     let put = Offered {
-        refresh: Some(R3),
+        refresh: Some(token),
         access: None,
         expires_at: None,
         settings,
         is_placeholder: false,
         channel,
     };
-    assert!(matches!(intake(&story.connection, &put), Err(Refusal::TokenAlreadySpent)));
-    story.refresh(DEAD);
-    assert!(story.connection.has_use_for(R2) && story.connection.revoked.is_some());
+    matches!(intake(&story.connection, &put), Err(Refusal::TokenAlreadySpent))
+}
+
+#[test]
+fn a_put_does_not_end_the_lease_of_a_resend_that_a_late_token_has_overtaken() {
+    let mut story = given(with_reuse(Reuse::Harmless));
+    let slow = story.stall();
+    let resend = story.resend(Why::ReuseHarmless);
+    story.succeed(slow, R2);
+    assert!(refuses_to_store_again(&story, R2));
+
+    story.answer(resend, NEVER_SENT);
+    assert!(!refuses_to_store_again(&story, R2));
+}
+
+#[test]
+fn a_spooled_token_is_in_doubt_if_the_ledger_was_rewound_after_its_send() {
+    let mut story = given(strict());
+    let attempt = story.stall();
+    let ledger::Attempt { node, sent_at, .. } = *story.connection.attempt(attempt).unwrap();
+    let answer = Answer::Tokens(story.tokens(Some(R2)));
+    let result = AttemptResult {
+        connection: ledger::ConnectionId::generate(),
+        attempt,
+        node,
+        origin: Some(R1),
+        answer,
+    };
+    let save = |run, rewound_at| {
+        story.situation().save(&result, run, rewound_at).iter().map(Event::name).collect::<Vec<_>>()
+    };
+
+    assert_eq!(save(Run::Earlier, Some(story.now)), ["Succeeded", "Doubted"]);
+    assert_eq!(save(Run::Earlier, Some(sent_at - secs(1))), ["Succeeded"]);
+    assert_eq!(save(Run::Earlier, None), ["Succeeded"]);
+    assert_eq!(save(Run::This, Some(story.now)), ["Succeeded"]);
+}
+
+#[test]
+fn each_resend_of_a_dead_grant_tries_every_token_that_is_kept() {
+    let mut story = given(with_reuse(Reuse::Harmless));
+    let slow = story.stall();
+    let resend = story.resend(Why::ReuseHarmless);
+    story.succeed(resend, R2);
+    story.succeed(slow, R3);
+    (0..2).for_each(|_| drop(story.refresh(DEAD)));
+
+    for order in [[R3, R2], [R2, R3]] {
+        story.allow_resend();
+        for token in order {
+            let attempt = story.resend(Why::Operator);
+            assert_eq!(story.standing(), (Status::Revoked, token));
+            story.answer(attempt, DEAD);
+        }
+    }
 }

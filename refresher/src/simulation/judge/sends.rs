@@ -12,7 +12,7 @@ use crate::{
     OnHold, Reuse,
     simulation::{
         clock::SHORTEST_JUMP,
-        provider::{Answer, Fault, Provider, TokenId},
+        provider::{Answer, Fault, Provider, TokenId, tenant_of},
         wire::Call,
     },
 };
@@ -201,7 +201,8 @@ impl Judge {
                 self.sends.iter().filter(|send| send.met(fault)).map(|send| send.user).collect();
             reached.sort_unstable();
             reached.dedup();
-            // A node counts the others' failures only after one of its own.
+            reached.retain(|user| tenant_of(*user) == tenant_of(0));
+            // A node counts the others' failures only after one of its own, and hears of an outage tenant by tenant.
             let most = FAILURES_TO_OPEN_A_BREAKER + self.runs.len() - 2;
             assert!(reached.len() <= most, "G9: an outage put {reached:?} in doubt");
         }
